@@ -1,0 +1,243 @@
+//! What a client can ask of a broker, in one form for all versions, with the properties that matter read out.
+
+use alloc::vec::Vec;
+
+use crate::packet::{self, Filters, Subscriptions};
+use crate::property::{Properties, Property, PropertyId};
+use crate::{QoS, ReasonCode, SubscriptionOptions, Version};
+
+/// A valid packet from a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request<'a> {
+    /// CONNECT: always the first, and never again.
+    Connect(Connect<'a>),
+    /// PUBLISH.
+    Publish(Incoming<'a>),
+    /// PUBACK.
+    PubAck {
+        /// The delivery that it answers.
+        packet_id: u16,
+        /// The outcome.
+        reason: ReasonCode,
+    },
+    /// PUBREC.
+    PubRec {
+        /// The delivery that it answers.
+        packet_id: u16,
+        /// The outcome. A failure ends the exchange.
+        reason: ReasonCode,
+    },
+    /// PUBREL.
+    PubRel {
+        /// The identifier to release.
+        packet_id: u16,
+    },
+    /// PUBCOMP.
+    PubComp {
+        /// The delivery that it ends.
+        packet_id: u16,
+    },
+    /// SUBSCRIBE.
+    Subscribe(Subscribe<'a>),
+    /// UNSUBSCRIBE.
+    Unsubscribe(Unsubscribe<'a>),
+    /// PINGREQ.
+    PingReq,
+    /// DISCONNECT.
+    Disconnect {
+        /// Why the client leaves. Only success cancels its will.
+        reason: ReasonCode,
+        /// A new Session Expiry Interval in seconds. Never above 0 if it was 0 in the CONNECT.
+        session_expiry: Option<u32>,
+    },
+}
+
+/// A message from a client.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Incoming<'a> {
+    /// A valid topic name, with any alias resolved.
+    pub topic: &'a [u8],
+    /// The payload.
+    pub payload: &'a [u8],
+    /// The encoded properties to forward, in their order, without length prefix, alias, expiry or will delay.
+    pub properties: &'a [u8],
+    /// The Message Expiry Interval in seconds.
+    pub expiry: Option<u32>,
+    /// The quality of service.
+    pub qos: QoS,
+    /// Whether to retain it.
+    pub retain: bool,
+    /// The packet identifier. It is 0 at QoS 0 and in a will.
+    pub packet_id: u16,
+}
+
+/// A CONNECT, with defaults for what it leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Connect<'a> {
+    /// The connection's version.
+    pub version: Version,
+    /// The client identifier, which may be empty.
+    pub client_id: &'a str,
+    /// Clean Start, or MQTT 3's Clean Session.
+    pub clean_start: bool,
+    /// The keep alive in seconds, 0 for none.
+    pub keep_alive: u16,
+    /// The Session Expiry Interval in seconds. In MQTT 3 it is 0 for a clean session, else `u32::MAX`, meaning never.
+    pub session_expiry: u32,
+    /// How many unacknowledged messages the client takes, 65535 if it does not say.
+    pub receive_maximum: u16,
+    /// The largest packet that the client takes, `u32::MAX` if it does not say.
+    pub max_packet_bytes: u32,
+    /// How many topic aliases the client takes.
+    pub alias_maximum: u16,
+    /// The method of enhanced authentication that the client asks for.
+    pub authentication_method: Option<&'a str>,
+    /// The user name.
+    pub user_name: Option<&'a str>,
+    /// The password.
+    pub password: Option<&'a [u8]>,
+    /// The will.
+    pub will: Option<Will<'a>>,
+}
+
+impl<'a> Connect<'a> {
+    pub(super) fn new(packet: packet::Connect<'a>, scratch: &'a mut Vec<u8>) -> Self {
+        let packet::Connect { version, client_id, clean_start, keep_alive, properties, will, user_name, password } =
+            packet;
+        let mut connect = Self {
+            version,
+            client_id,
+            clean_start,
+            keep_alive,
+            session_expiry: if version == Version::V5 || clean_start { 0 } else { u32::MAX },
+            receive_maximum: u16::MAX,
+            max_packet_bytes: u32::MAX,
+            alias_maximum: 0,
+            authentication_method: None,
+            user_name,
+            password,
+            will: will.map(|will| Will::new(will, scratch)),
+        };
+        for property in properties.iter() {
+            match property {
+                Property::SessionExpiry(seconds) => connect.session_expiry = seconds,
+                Property::ReceiveMaximum(count) => connect.receive_maximum = count,
+                Property::MaximumPacketSize(bytes) => connect.max_packet_bytes = bytes,
+                Property::TopicAliasMaximum(count) => connect.alias_maximum = count,
+                Property::AuthenticationMethod(method) => connect.authentication_method = Some(method),
+                _ => {}
+            }
+        }
+        connect
+    }
+}
+
+/// The message to publish if the connection is lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Will<'a> {
+    /// The message.
+    pub message: Incoming<'a>,
+    /// The Will Delay Interval in seconds.
+    pub delay: u32,
+}
+
+impl<'a> Will<'a> {
+    fn new(will: packet::Will<'a>, scratch: &'a mut Vec<u8>) -> Self {
+        let packet::Will { topic, payload, properties, qos, retain } = will;
+        let Sorted { forwarded, expiry, delay, .. } = Sorted::new(properties, scratch);
+        Self { message: Incoming { topic, payload, properties: forwarded, expiry, qos, retain, packet_id: 0 }, delay }
+    }
+}
+
+/// A SUBSCRIBE whose filters are all valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Subscribe<'a> {
+    /// The packet identifier.
+    pub packet_id: u16,
+    /// The Subscription Identifier, which holds for every filter.
+    pub subscription_id: Option<u32>,
+    subscriptions: Subscriptions<'a>,
+}
+
+impl<'a> Subscribe<'a> {
+    pub(super) fn new(packet: packet::Subscribe<'a>) -> Self {
+        let subscription_id = packet.properties.iter().find_map(|property| match property {
+            Property::SubscriptionIdentifier(id) => Some(id),
+            _ => None,
+        });
+        Self { packet_id: packet.packet_id, subscription_id, subscriptions: packet.subscriptions }
+    }
+
+    /// The filters with their options, in their order. There is at least one.
+    pub fn filters(&self) -> impl Iterator<Item = (&'a str, SubscriptionOptions)> + use<'a> {
+        self.subscriptions.iter()
+    }
+}
+
+/// An UNSUBSCRIBE whose filters are all valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unsubscribe<'a> {
+    /// The packet identifier.
+    pub packet_id: u16,
+    filters: Filters<'a>,
+}
+
+impl<'a> Unsubscribe<'a> {
+    pub(super) fn new(packet: packet::Unsubscribe<'a>) -> Self {
+        Self { packet_id: packet.packet_id, filters: packet.filters }
+    }
+
+    /// The filters, in their order. There is at least one.
+    pub fn filters(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.filters.iter()
+    }
+}
+
+/// A message's properties, sorted into those for the broker and those for the subscribers.
+#[derive(Default)]
+pub(super) struct Sorted<'a> {
+    pub(super) forwarded: &'a [u8],
+    pub(super) expiry: Option<u32>,
+    pub(super) alias: Option<u16>,
+    delay: u32,
+}
+
+impl<'a> Sorted<'a> {
+    #[inline]
+    pub(super) fn new(properties: Properties<'a>, scratch: &'a mut Vec<u8>) -> Self {
+        const OURS: [PropertyId; 3] = [PropertyId::MessageExpiry, PropertyId::TopicAlias, PropertyId::WillDelay];
+        if OURS.into_iter().any(|id| properties.contains(id)) {
+            Self::cut(properties, scratch)
+        } else {
+            Self { forwarded: properties.as_bytes(), ..Self::default() }
+        }
+    }
+
+    /// What is forwarded stays in the packet unless a cut splits it. Then its runs are joined in `scratch`.
+    fn cut(properties: Properties<'a>, scratch: &'a mut Vec<u8>) -> Self {
+        let bytes = properties.as_bytes();
+        let mut sorted = Self::default();
+        let (mut run, mut offset) = (0..0, 0);
+        scratch.clear();
+        for (property, size) in properties.with_sizes() {
+            match property {
+                Property::MessageExpiry(seconds) => sorted.expiry = Some(seconds),
+                Property::TopicAlias(alias) => sorted.alias = Some(alias),
+                Property::WillDelay(seconds) => sorted.delay = seconds,
+                _ if run.end == offset => run.end += size,
+                _ => {
+                    scratch.extend_from_slice(&bytes[run]);
+                    run = offset..offset + size;
+                }
+            }
+            offset += size;
+        }
+        sorted.forwarded = if scratch.is_empty() {
+            &bytes[run]
+        } else {
+            scratch.extend_from_slice(&bytes[run]);
+            scratch
+        };
+        sorted
+    }
+}

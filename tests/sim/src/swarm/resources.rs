@@ -1,0 +1,50 @@
+//! Memory is bounded by the settings and not by the backlog, and a drained store is small.
+
+use spinetail_core::Stats;
+
+use super::plan::Plan;
+use crate::{
+    Disk, SECTOR_BYTES,
+    model::TOPICS,
+    trace::{Violation, require},
+};
+
+/// Headers, properties and bookkeeping of one message.
+const OVERHEAD: usize = 256;
+
+/// At any time. Each connection may hold its output, its QoS 0 backlog, one read from disk and one unfinished packet,
+/// and have a window of its own publishes on their way to the disk.
+pub(super) fn check_busy_memory(plan: &Plan, stats: &Stats) -> Result<(), Violation> {
+    let (settings, message) = (&plan.settings, plan.habits.largest_payload + OVERHEAD);
+    let listener = &settings.listeners[0];
+    let window = plan.profiles.iter().map(|profile| profile.window).max().unwrap_or(0);
+    let buffers = 2 * listener.output_bytes_per_turn + listener.input_bytes_per_turn + listener.input_step_bytes;
+    let each = buffers + settings.qos0_backlog_bytes + settings.store.segment_bytes as usize + (window + 8) * message;
+    let most = settings.store.cache_bytes + stats.connections.max(plan.profiles.len()) * each;
+    require!(
+        stats.buffered_bytes <= most,
+        "memory: {} bytes are buffered, and {most} is the bound",
+        stats.buffered_bytes
+    );
+    Ok(())
+}
+
+/// With no connection and an idle disk, only the cache may hold anything, however long the backlog.
+pub(super) fn check_idle_memory(plan: &Plan, stats: &Stats) -> Result<(), Violation> {
+    require!(stats.connections == 0, "{} connections outlive their clients", stats.connections);
+    let most = if stats.stored_messages == 0 { 0 } else { plan.settings.store.cache_bytes };
+    require!(stats.buffered_bytes <= most, "memory: {} bytes are buffered at rest, over {most}", stats.buffered_bytes);
+    Ok(())
+}
+
+/// After everything has been delivered.
+pub(super) fn check_drained_store(plan: &Plan, stats: &Stats, disk: &Disk) -> Result<(), Violation> {
+    let (waiting, used) = (stats.stored_messages - stats.dead_letters, disk.used_bytes());
+    require!(waiting == 0, "{waiting} messages are still stored, with every session drained");
+    let message = plan.habits.largest_payload + OVERHEAD;
+    let segment = plan.settings.store.segment_bytes as usize + 30 * message.min(SECTOR_BYTES) + 4 * message;
+    let checkpoint = SECTOR_BYTES + stats.retained.min(TOPICS.len() + 1) * message;
+    let most = (4 * segment + 2 * checkpoint) as u64;
+    require!(stats.dead_letters > 0 || used <= most, "the drained store takes {used} bytes, over {most}");
+    Ok(())
+}

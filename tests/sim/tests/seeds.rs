@@ -1,0 +1,27 @@
+//! A fixed set of random runs.
+
+use spinetail_sim::{Coverage, Goal, Trace, run_seed};
+
+#[test]
+fn the_fixed_seeds_keep_every_promise_and_reach_every_goal() {
+    let mut coverage = Coverage::default();
+    for seed in 0..400 {
+        let report = run_seed(seed, Trace::default());
+        assert!(report.violation.is_none(), "{}{report}", run_seed(seed, Trace::with_text()).trace.tail(60));
+        coverage.add(&report.coverage);
+    }
+    let missed: Vec<_> = Goal::ALL.iter().filter(|goal| coverage.count(**goal) == 0).collect();
+    assert!(missed.is_empty(), "no seed reached {missed:?}");
+}
+
+#[test]
+fn a_seed_gives_the_same_trace_each_time() {
+    for seed in 0..10 {
+        let [first, second] = [(); 2].map(|()| run_seed(seed, Trace::with_text()).trace);
+        assert!(first.text().lines().count() > 100);
+        assert!(first.text() == second.text(), "seed {seed} gave two traces");
+        assert_eq!(first.fingerprint(), second.fingerprint());
+        assert_eq!(first.fingerprint(), run_seed(seed, Trace::default()).trace.fingerprint());
+        assert_ne!(first.fingerprint(), run_seed(seed + 1, Trace::default()).trace.fingerprint());
+    }
+}

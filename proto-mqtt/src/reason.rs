@@ -43,7 +43,8 @@ reason_codes! {
     0x80 UNSPECIFIED_ERROR "unspecified error" [ConnAck PubAck PubRec SubAck UnsubAck Disconnect]
     0x81 MALFORMED_PACKET "malformed packet" [ConnAck Disconnect]
     0x82 PROTOCOL_ERROR "protocol error" [ConnAck Disconnect]
-    0x83 IMPLEMENTATION_SPECIFIC_ERROR "implementation specific error" [ConnAck PubAck PubRec SubAck UnsubAck Disconnect]
+    0x83 IMPLEMENTATION_SPECIFIC_ERROR "implementation specific error"
+        [ConnAck PubAck PubRec SubAck UnsubAck Disconnect]
     0x84 UNSUPPORTED_PROTOCOL_VERSION "unsupported protocol version" [ConnAck]
     0x85 CLIENT_IDENTIFIER_NOT_VALID "client identifier not valid" [ConnAck]
     0x86 BAD_USER_NAME_OR_PASSWORD "bad user name or password" [ConnAck]

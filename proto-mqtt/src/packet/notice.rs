@@ -4,7 +4,7 @@
 use alloc::vec::Vec;
 
 use super::{Decoder, PacketType};
-use crate::property::Properties;
+use crate::property::{Properties, PropertyId};
 use crate::{Error, ReasonCode, TooLarge, Version, wire};
 
 /// The body of a DISCONNECT or AUTH.
@@ -29,6 +29,9 @@ impl<'a> Notice<'a> {
         }
         let (rest, properties) = decoder.properties(rest, kind)?;
         wire::end(rest, kind)?;
+        if kind == PacketType::Auth && !properties.contains(PropertyId::AuthenticationMethod) {
+            return Err(Error::MissingAuthenticationMethod);
+        }
         Ok(Self { reason, properties })
     }
 

@@ -68,8 +68,7 @@ impl<'a> Properties<'a> {
             property.check_value()?;
             list.present |= 1 << id as u8;
         }
-        let needs_method = list.contains(PropertyId::AuthenticationData) || place == Place::Packet(PacketType::Auth);
-        if needs_method && !list.contains(PropertyId::AuthenticationMethod) {
+        if list.contains(PropertyId::AuthenticationData) && !list.contains(PropertyId::AuthenticationMethod) {
             return Err(Error::MissingAuthenticationMethod);
         }
         Ok(list)

@@ -136,7 +136,8 @@ properties! {
     0x24 MaximumQoSIs1 "Maximum QoS" flag [ConnAck]
     0x25 RetainAvailable "Retain Available" flag [ConnAck]
     0x26 User "User Property" pair
-        [Connect ConnAck Publish Will PubAck PubRec PubRel PubComp Subscribe SubAck Unsubscribe UnsubAck Disconnect Auth]
+        [Connect ConnAck Publish Will PubAck PubRec PubRel PubComp
+         Subscribe SubAck Unsubscribe UnsubAck Disconnect Auth]
     0x27 MaximumPacketSize "Maximum Packet Size" four_bytes [Connect ConnAck]
     0x28 WildcardSubscriptionAvailable "Wildcard Subscription Available" flag [ConnAck]
     0x29 SubscriptionIdentifierAvailable "Subscription Identifier Available" flag [ConnAck]

@@ -1,0 +1,139 @@
+//! `<router>` and its swiftlets. To add one, write a file with its structs and an `apply`, and put it in [`READ`].
+
+mod authentication;
+mod mqtt;
+mod net;
+mod queue_manager;
+mod store;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{
+    Config, ConfigError, Note, Sources,
+    de::{Context, Ignored, expect_tag},
+    error::{nearest, quoted},
+    tree::{Attribute, Element},
+    values::Name,
+};
+
+type Apply = fn(Swiftlet<'_>, &mut Draft) -> Result<(), ConfigError>;
+
+/// Applied in this order, whatever the file's, so that each may rely on those before it.
+const READ: &[(&str, Apply)] = &[
+    ("sys$authentication", authentication::apply),
+    ("sys$net", net::apply),
+    ("sys$store", store::apply),
+    ("sys$queuemanager", queue_manager::apply),
+    ("sys$mqtt", mqtt::apply),
+];
+
+/// SwiftMQ's other swiftlets. Nothing inside them is looked at.
+const IGNORED: &[&str] = &[
+    "sys$accounting",
+    "sys$amqp",
+    "sys$deploy",
+    "sys$jac",
+    "sys$jms",
+    "sys$jndi",
+    "sys$log",
+    "sys$mgmt",
+    "sys$monitor",
+    "sys$routing",
+    "sys$scheduler",
+    "sys$streams",
+    "sys$threadpool",
+    "sys$timer",
+    "sys$topicmanager",
+    "sys$trace",
+    "sys$xa",
+];
+
+/// SwiftMQ's extension swiftlets are Java plug-ins, and are ignored too.
+const EXTENSION_PREFIX: &str = "xt$";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Router {
+    name: Option<Name>,
+    _kernelpath: Ignored,
+    _memory_collect_interval: Ignored,
+    _release: Ignored,
+    _startorder: Ignored,
+    _use_smart_tree: Ignored,
+}
+
+/// The configuration so far, and what one swiftlet leaves for a later one.
+#[derive(Default)]
+struct Draft {
+    config: Config,
+    max_chunk_bytes: Option<u64>,
+}
+
+/// One swiftlet, which the file may or may not have.
+struct Swiftlet<'a> {
+    name: &'a str,
+    element: Option<&'a Element>,
+    context: &'a Context<'a>,
+}
+
+impl Swiftlet<'_> {
+    fn read<T: DeserializeOwned>(&self) -> Result<Option<T>, ConfigError> {
+        self.element.map(|element| self.context.read(element, self.name)).transpose()
+    }
+}
+
+pub(super) fn read(mut root: Element, sources: &dyn Sources) -> Result<Config, ConfigError> {
+    expect_tag(&root, &["router"])?;
+    let context = Context::new(sources);
+    let children = std::mem::take(&mut root.children);
+    let router: Router = context.read(&root, "router")?;
+    let mut swiftlets = by_name(children, &context)?;
+
+    let mut draft = Draft::default();
+    if let Some(Name(name)) = router.name {
+        draft.config.name = name;
+    }
+    for (name, apply) in READ {
+        apply(
+            Swiftlet { name, element: swiftlets.remove(*name).as_ref().map(|s| &s.1), context: &context },
+            &mut draft,
+        )?;
+    }
+    swiftlets.values().for_each(|(name, _)| context.ignore(&name.written));
+
+    let ignored = Vec::from_iter(context.ignored.take());
+    if !ignored.is_empty() {
+        draft.config.notes.insert(0, Note::info(&format!("ignored, with no meaning here: {}", ignored.join(", "))));
+    }
+    Ok(draft.config)
+}
+
+/// Checks the swiftlets' names, and takes each `name` attribute off its element.
+fn by_name(
+    children: Vec<Element>,
+    context: &Context<'_>,
+) -> Result<BTreeMap<String, (Attribute, Element)>, ConfigError> {
+    let known = || READ.iter().map(|(name, _)| *name).chain(IGNORED.iter().copied());
+    let mut swiftlets = BTreeMap::<String, (Attribute, Element)>::new();
+    for mut element in children {
+        expect_tag(&element, &["swiftlet"])?;
+        let Some(attribute) = element.attributes.extract_if(.., |attribute| attribute.name == "name").next() else {
+            let found = element.attributes.first().map(|first| format!(" (it has {})", quoted(&first.name)));
+            let problem = format!("in <swiftlet>, the attribute \"name\" is missing{}", found.unwrap_or_default());
+            return Err(ConfigError::at(element.line, problem));
+        };
+        let name = context.value(&attribute)?.trim().to_ascii_lowercase();
+        if !name.starts_with(EXTENSION_PREFIX) && !known().any(|known| known == name) {
+            return Err(attribute.error(format!("there is no such swiftlet; {}", nearest(&attribute.written, known()))));
+        }
+        if let Some((first, _)) = swiftlets.get(&name) {
+            return Err(
+                attribute.error(format!("this swiftlet is already given on line {}; merge the two", first.line))
+            );
+        }
+        swiftlets.insert(name, (attribute, element));
+    }
+    Ok(swiftlets)
+}

@@ -1,0 +1,4 @@
+//! Clients that are programs of their own. `.ci/run` installs them; a missing one fails its tests.
+
+mod mosquitto;
+mod paho;

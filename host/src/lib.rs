@@ -1,4 +1,21 @@
 //! What every Spinetail runtime shares: configuration, journal files, sockets and the command line.
 
 pub mod access;
+mod cli;
+mod clock;
 pub mod config;
+mod disk;
+mod error;
+mod event_loop;
+mod net;
+mod process;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use cli::{Runtime, main};
+pub use event_loop::{EventLoop, Interest, Next, Reactor, Readiness, Token, Worker};
+
+/// A panic ends the process, so no thread goes on with what a poisoned lock guards.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,110 @@
+//! The command line, which is the same for every runtime.
+
+mod check;
+mod run;
+mod verify;
+
+use std::{
+    io::{self, Write},
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::{Worker, config::Config, error::Error, process::log};
+
+/// What a binary brings to the broker.
+#[derive(Clone, Copy, Debug)]
+pub struct Runtime {
+    /// The name of the binary.
+    pub program: &'static str,
+    /// The descriptors that one of its event loops keeps open for itself.
+    pub open_files: usize,
+    /// Runs an [`EventLoop`](crate::EventLoop) on the calling thread, until it stops.
+    pub serve: fn(Worker) -> io::Result<()>,
+}
+
+/// A durable MQTT broker and store-and-forward router
+#[derive(Debug, Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The form of log lines, which go to standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", display_order = 10)]
+    log_format: log::Format,
+    /// The least severe lines to log
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "info", ignore_case = true, display_order = 11)]
+    log_level: log::Level,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Serve clients until SIGTERM or Ctrl-C
+    Run(run::Options),
+    /// Check a configuration file, and show the settings that it gives
+    Check {
+        /// The configuration file
+        #[arg(long, value_name = "FILE")]
+        config: PathBuf,
+    },
+    /// Work on a data directory that no broker is using
+    #[command(subcommand)]
+    Store(StoreCommand),
+}
+
+#[derive(Debug, Subcommand)]
+enum StoreCommand {
+    /// Read every record and report any damage, changing nothing
+    Verify {
+        /// The data directory [default: spinetail in the user's data directory]
+        #[arg(value_name = "DIR")]
+        directory: Option<PathBuf>,
+        /// The same as DIR
+        #[arg(long, value_name = "DIR", conflicts_with = "directory")]
+        data_dir: Option<PathBuf>,
+    },
+}
+
+/// The whole of a binary's `main`.
+pub fn main(runtime: Runtime) -> ExitCode {
+    let matches = Arguments::command().name(runtime.program).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let result = match arguments.command {
+        Command::Run(options) => {
+            log::start(arguments.log_format, arguments.log_level).map(|()| run::run(runtime, options))
+        }
+        Command::Check { config } => check::check(&config).map(|()| ExitCode::SUCCESS),
+        Command::Store(StoreCommand::Verify { directory, data_dir }) => {
+            data_directory(directory.or(data_dir)).and_then(|path| verify::verify(&path)).map(|()| ExitCode::SUCCESS)
+        }
+    };
+    result.unwrap_or_else(|error| {
+        // With standard error closed, the exit status is all that can be said.
+        let _ = writeln!(io::stderr(), "error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn load(path: &Path) -> Result<Config, Error> {
+    Config::load(path).map_err(|error| Error::Config(error.to_string()))
+}
+
+fn threads(config: &Config) -> usize {
+    config.threads.map_or(1, NonZeroUsize::get)
+}
+
+fn data_directory(given: Option<PathBuf>) -> Result<PathBuf, Error> {
+    let path = given.or_else(|| Some(dirs::data_dir()?.join("spinetail"))).ok_or(Error::NoDataDirectory)?;
+    Ok(std::path::absolute(&path).unwrap_or(path))
+}
+
+/// Prints a command's result. A reader that has seen enough, such as `head`, is no failure.
+fn print(lines: &[String]) -> Result<(), Error> {
+    match writeln!(io::stdout(), "{}", lines.join("\n")) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.map_err(Error::system("write to standard output")),
+    }
+}

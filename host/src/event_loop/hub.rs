@@ -1,0 +1,164 @@
+//! The one [`Router`], and how event loops share it. No system call is made while it is locked.
+
+use std::{
+    mem,
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use spinetail_core::{ConnectionId, DiskError, DiskJob, Event, Lane, Now, Router};
+
+use super::Mailbox;
+use crate::{disk::Lanes, lock, process::log};
+
+/// What all event loops have in common.
+pub(crate) struct Hub {
+    desk: Mutex<Desk>,
+    lanes: Lanes,
+    mailboxes: Arc<[Mailbox]>,
+}
+
+/// What an event loop has to itself while it visits the hub.
+pub(super) struct Desk {
+    pub(super) router: Router,
+    /// The latest time that any loop has brought, so that the router's clock never goes back.
+    pub(super) now: Now,
+    /// By [`ConnectionId::index`].
+    owners: Vec<Owner>,
+    /// For each loop, the keys of the connections that the router has named.
+    ready: Vec<Vec<usize>>,
+    phase: Phase,
+    /// The last commit failed, or some disk work has since the stop began.
+    disk_failed: bool,
+}
+
+/// The event loop that has a connection's socket, and its key there.
+#[derive(Clone, Copy, Debug, Default)]
+struct Owner {
+    event_loop: u32,
+    key: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Running,
+    Stopping,
+    Stopped,
+}
+
+/// One event loop's way into the hub.
+pub(super) struct Seat {
+    hub: Arc<Hub>,
+    index: usize,
+    /// What is taken under the lock, to be dealt with outside it.
+    jobs: Vec<DiskJob>,
+    events: Vec<Event>,
+    to_alert: Vec<usize>,
+}
+
+/// How the router stands at the end of a turn.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Outlook {
+    pub(super) deadline: Option<Duration>,
+    pub(super) stopped: bool,
+}
+
+impl Hub {
+    pub(crate) fn new(router: Router, now: Now, lanes: Lanes, mailboxes: Arc<[Mailbox]>) -> Self {
+        let ready = vec![Vec::new(); mailboxes.len()];
+        let desk = Desk { router, now, owners: Vec::new(), ready, phase: Phase::Running, disk_failed: false };
+        Self { desk: Mutex::new(desk), lanes, mailboxes }
+    }
+
+    /// After the stop: whether something may have gone unwritten.
+    pub(crate) fn disk_failed(&self) -> bool {
+        lock(&self.desk).disk_failed
+    }
+
+    fn visit<T>(&self, now: Now, work: impl FnOnce(&mut Desk) -> T) -> T {
+        let mut desk = lock(&self.desk);
+        if now.monotonic >= desk.now.monotonic {
+            desk.now = now;
+        }
+        work(&mut desk)
+    }
+}
+
+impl Desk {
+    pub(super) fn handle_disk(&mut self, job: DiskJob, result: Result<(), DiskError>) {
+        if self.phase != Phase::Running && result.is_err() {
+            self.disk_failed = true;
+        } else if self.phase == Phase::Running && job.lane == Lane::Commit {
+            self.disk_failed = result.is_err();
+        }
+        self.router.handle_disk(self.now, job, result);
+    }
+
+    pub(super) fn shut_down(&mut self) {
+        if self.phase == Phase::Running {
+            self.phase = Phase::Stopping;
+            self.router.shut_down(self.now);
+        }
+    }
+}
+
+impl Seat {
+    pub(super) fn new(hub: Arc<Hub>, index: usize) -> Self {
+        Self { hub, index, jobs: Vec::new(), events: Vec::new(), to_alert: Vec::new() }
+    }
+
+    pub(super) fn mailbox(&self) -> &Mailbox {
+        &self.hub.mailboxes[self.index]
+    }
+
+    pub(super) fn is_alone(&self) -> bool {
+        self.hub.mailboxes.len() == 1
+    }
+
+    /// Runs `work` on the router, and leaves its outputs for a later [`exchange`](Self::exchange).
+    pub(super) fn visit<T>(&self, now: Now, work: impl FnOnce(&mut Desk) -> T) -> T {
+        self.hub.visit(now, work)
+    }
+
+    /// Tells the router of a connection that this loop keeps under `key`, unless the broker is stopping.
+    pub(super) fn accept(&self, now: Now, listener: usize, peer: SocketAddr, key: usize) -> Option<ConnectionId> {
+        self.visit(now, |desk| {
+            let id = (desk.phase == Phase::Running).then(|| desk.router.handle_accept(desk.now, listener, peer))?;
+            if desk.owners.len() <= id.index() {
+                desk.owners.resize(id.index() + 1, Owner::default());
+            }
+            desk.owners[id.index()] = Owner { event_loop: self.index as u32, key: key as u32 };
+            Some(id)
+        })
+    }
+
+    /// Runs `work` on the router and passes on all that results: disk jobs to their lanes, events to the log, and
+    /// ready connections to their loops. The keys of this loop's own are swapped into `ready`, which must be empty.
+    pub(super) fn exchange(&mut self, now: Now, ready: &mut Vec<usize>, work: impl FnOnce(&mut Desk)) -> Outlook {
+        let Self { hub, index, jobs, events, to_alert } = self;
+        let outlook = hub.visit(now, |desk| {
+            work(desk);
+            while let Some(id) = desk.router.poll_ready() {
+                let owner = desk.owners[id.index()];
+                let (event_loop, keys) = (owner.event_loop as usize, &mut desk.ready[owner.event_loop as usize]);
+                if keys.is_empty() {
+                    to_alert.push(event_loop);
+                }
+                keys.push(owner.key as usize);
+            }
+            mem::swap(ready, &mut desk.ready[*index]);
+            jobs.extend(std::iter::from_fn(|| desk.router.poll_disk()));
+            events.extend(std::iter::from_fn(|| desk.router.poll_event()));
+            if desk.phase == Phase::Stopping && desk.router.is_stopped() {
+                desk.phase = Phase::Stopped;
+                to_alert.extend(0..desk.ready.len());
+            }
+            Outlook { deadline: desk.router.poll_timeout(), stopped: desk.phase == Phase::Stopped }
+        });
+        jobs.drain(..).for_each(|job| hub.lanes.submit(job));
+        to_alert.drain(..).filter(|other| other != index).for_each(|other| hub.mailboxes[other].alert());
+        events.drain(..).for_each(|event| log::event(&event));
+        outlook
+    }
+}

@@ -1,0 +1,89 @@
+//! Decides which accepted sockets stay open. A refused one is closed before anything is read from it.
+
+use std::{
+    net::{SocketAddr, TcpStream},
+    sync::Arc,
+};
+
+use super::{Arrival, names::NamePool};
+use crate::{
+    access::Verdict,
+    config::Config,
+    process::{log::Throttle, open_files::SocketBudget},
+};
+
+static DENIED: Throttle = Throttle::new();
+static OVERLOADED: Throttle = Throttle::new();
+
+pub(crate) struct Gate {
+    config: Arc<Config>,
+    budget: SocketBudget,
+    /// Started by the first peer that needs it.
+    names: Option<NamePool>,
+    admit: Arc<dyn Fn(Arrival) + Send + Sync>,
+}
+
+impl Gate {
+    /// `admit` is given each socket that passes, on any thread.
+    pub(crate) fn new(
+        config: Arc<Config>,
+        budget: SocketBudget,
+        admit: impl Fn(Arrival) + Send + Sync + 'static,
+    ) -> Self {
+        Self { config, budget, names: None, admit: Arc::new(admit) }
+    }
+
+    pub(crate) fn screen(&mut self, listener: usize, socket: TcpStream, mut peer: SocketAddr) {
+        // A dual-stack socket shows an IPv4 peer as an IPv6 address.
+        peer.set_ip(peer.ip().to_canonical());
+        let rules = &self.config.listeners[listener];
+        let verdict = rules.access.check(peer.ip());
+        if matches!(verdict, Verdict::Deny) {
+            return log_denial(&self.config, listener, peer);
+        }
+        let Some(permit) = self.budget.take() else {
+            return OVERLOADED.warn(format_args!(
+                "refused {peer}: the limit on open files allows {} connections; raise it, as with ulimit -n",
+                self.budget.capacity()
+            ));
+        };
+        // These fail only if the peer has gone already.
+        if socket.set_nonblocking(true).and_then(|()| socket.set_nodelay(rules.no_delay)).is_err() {
+            return;
+        }
+        let arrival = Arrival { socket, peer, listener, permit };
+        match verdict {
+            Verdict::Allow => (self.admit)(arrival),
+            _ => self.check_names(arrival),
+        }
+    }
+
+    fn check_names(&mut self, arrival: Arrival) {
+        let peer = arrival.peer;
+        let pool = match &mut self.names {
+            Some(pool) => pool,
+            none => {
+                let (config, admit) = (Arc::clone(&self.config), Arc::clone(&self.admit));
+                let check = move |arrival: Arrival| {
+                    if config.listeners[arrival.listener].access.check_names(arrival.peer.ip()) {
+                        admit(arrival);
+                    } else {
+                        log_denial(&config, arrival.listener, arrival.peer);
+                    }
+                };
+                match NamePool::start(self.budget.capacity(), check) {
+                    Ok(pool) => none.insert(pool),
+                    Err(error) => return OVERLOADED.warn(format_args!("refused {peer}: {error}")),
+                }
+            }
+        };
+        if !pool.submit(arrival) {
+            OVERLOADED.warn(format_args!("refused {peer}: too many host name look-ups are waiting; check the DNS"));
+        }
+    }
+}
+
+fn log_denial(config: &Config, listener: usize, peer: SocketAddr) {
+    let name = &config.router.listeners[listener].name;
+    DENIED.warn(format_args!("refused {peer}: denied by the host access list of listener {name:?}"));
+}

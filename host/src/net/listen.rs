@@ -1,0 +1,71 @@
+//! Listening sockets, in two steps: bound before recovery so that a taken port fails at once, and opened after it.
+
+use std::{
+    io::{self, ErrorKind},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
+};
+
+use socket2::{Domain, Socket, Type};
+
+use crate::{config::Bind, error::Error};
+
+/// A fleet reconnects all at once. The kernel lowers this to its own limit.
+const BACKLOG: i32 = 65_535;
+
+/// The sockets of one listener.
+#[derive(Debug)]
+pub(crate) struct Bound {
+    name: String,
+    sockets: Vec<(Socket, SocketAddr)>,
+}
+
+impl Bound {
+    pub(crate) fn new(name: &str, to: &Bind, port: u16, reuse_address: bool) -> Result<Self, Error> {
+        let required = |address| bind(address, reuse_address).map_err(failed(name, address));
+        // Machines lack IPv6 in many ways, but another program on our port is an error on any.
+        let optional = |address| match bind(address, reuse_address) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => Err(failed(name, address)(error)),
+            result => Ok(result.ok()),
+        };
+        let sockets = match to {
+            Bind::Address(address) => vec![required((*address, port).into())?],
+            Bind::Loopback => {
+                let first = required((Ipv4Addr::LOCALHOST, port).into())?;
+                let second = optional((Ipv6Addr::LOCALHOST, first.1.port()).into())?;
+                [first].into_iter().chain(second).collect()
+            }
+            Bind::All => match optional((Ipv6Addr::UNSPECIFIED, port).into())? {
+                Some(both) => vec![both],
+                None => vec![required((Ipv4Addr::UNSPECIFIED, port).into())?],
+            },
+        };
+        Ok(Self { name: name.into(), sockets })
+    }
+
+    /// Lets clients connect, and logs where.
+    pub(crate) fn listen(self) -> Result<Vec<TcpListener>, Error> {
+        for (socket, address) in &self.sockets {
+            socket.listen(BACKLOG).map_err(failed(&self.name, *address))?;
+        }
+        let addresses: Vec<_> = self.sockets.iter().map(|(_, address)| address.to_string()).collect();
+        tracing::info!("listening on {} (listener {:?})", addresses.join(" and "), self.name);
+        Ok(self.sockets.into_iter().map(|(socket, _)| socket.into()).collect())
+    }
+}
+
+/// Gives the address too, with the port that the system chose if it was 0.
+fn bind(address: SocketAddr, reuse_address: bool) -> io::Result<(Socket, SocketAddr)> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(reuse_address)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    let bound = socket.local_addr()?.as_socket().unwrap_or(address);
+    Ok((socket, bound))
+}
+
+fn failed(listener: &str, address: SocketAddr) -> impl FnOnce(io::Error) -> Error {
+    move |source| Error::Listen { listener: listener.into(), address, source }
+}

@@ -1,0 +1,159 @@
+//! Moves messages from a session's queue, and from its replays of retained values, to its connection, in one order.
+
+use alloc::{borrow::ToOwned, vec::Vec};
+
+use spinetail_proto_mqtt::{QoS, put_subscription_id};
+
+use super::{Outlet, Parts, outlet::Origin, share};
+use crate::{
+    DropReason,
+    journal::{Batch, Entry},
+    message::Delivery,
+    queue::{Head, Item, QueueKey, Queues, Trimmed},
+    timer::Timer,
+    topics::Retained,
+};
+
+/// Gives a new message to a queue's consumer if that can take it at once, and otherwise to the queue.
+#[inline(always)]
+pub(super) fn offer(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
+    if parts.state.queues[key].is_drained() {
+        let sent = Outlet::with(parts, key, |outlet, queues| {
+            let can_take = outlet.session.is_caught_up() && outlet.can_take(item.delivery.qos);
+            if can_take {
+                let keep = outlet.send(item, Origin::OwnQueue);
+                if item.stored {
+                    outlet.account(item.number, item.message.weight(), keep, queues);
+                }
+            }
+            can_take
+        });
+        if sent.unwrap_or_else(|| share::offer(parts, key, item)) {
+            return;
+        }
+    }
+    enqueue(parts, key, item);
+}
+
+#[inline(never)]
+fn enqueue(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
+    let queues = &mut parts.state.queues;
+    if item.delivery.qos == QoS::AtMostOnce {
+        if !queues[key].attached {
+            return parts.report.dropped(DropReason::Absent, 1);
+        }
+        if queues[key].load().qos0_bytes >= parts.settings.qos0_backlog_bytes {
+            return parts.report.dropped(DropReason::SlowSubscriber, 1);
+        }
+    }
+    queues.push(key, item);
+    if let Some(deadline) = queues.deadline(key, &item.message) {
+        parts.timers.advance(Timer::Queue(key), deadline);
+    }
+    if queues.drops_oldest(key) && queues.is_over_limit(key, 0, parts.store.room_for_queues()) {
+        queues[key].trim_due = true;
+        parts.store.woken.push(key);
+    }
+}
+
+/// Lets a queue go on after a read or a timer, whatever its consumer is.
+pub(super) fn wake(parts: &mut Parts, key: QueueKey) {
+    if parts.state.queues.get_mut(key).is_none() {
+        return;
+    }
+    trim(parts, key);
+    let queue = &parts.state.queues[key];
+    if let Some(session) = parts.state.sessions.get(key) {
+        if let Some(connection) = session.connection {
+            parts.connections.port(connection).wake();
+        }
+    } else if !parts.state.dead_letters.contains_key(&queue.id) {
+        share::dispatch(parts, key);
+    } else if queue.backlog.spans.is_empty() {
+        parts.close_queue(key);
+    }
+}
+
+/// Drops a queue's expired and surplus messages, if that is due.
+#[inline]
+pub(super) fn trim(parts: &mut Parts, key: QueueKey) {
+    let Parts { state, store, timers, report, .. } = parts;
+    if state.queues[key].trim_due {
+        let (keep_taken, room) = (state.sessions.get(key).is_some(), store.room_for_queues());
+        if let Trimmed::Until(next) = state.queues.trim(key, keep_taken, room, &mut store.journal, report) {
+            timers.set(Timer::Queue(key), next);
+        }
+    }
+}
+
+/// Sends a connected session what waits for it, as far as its credit and its window allow.
+#[inline]
+pub(crate) fn serve(parts: &mut Parts, key: QueueKey) {
+    let Some(session) = parts.state.sessions.get_mut(key) else { return };
+    if session.is_caught_up() && !session.passed_over && parts.state.queues[key].is_drained() {
+        return;
+    }
+    session.groups_first = !session.groups_first;
+    if session.groups_first {
+        share::rejoin(parts, key);
+    }
+    trim(parts, key);
+    let Parts { state, store, connections, report, .. } = parts;
+    if let Some(mut outlet) =
+        Outlet::new(key, &mut state.sessions, &state.queues, connections, &mut store.journal, report)
+        && outlet.resend(&mut state.queues)
+    {
+        drain(&mut outlet, key, &mut state.queues, &state.retained);
+    }
+    trim(parts, key);
+    share::rejoin(parts, key);
+}
+
+fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: &Retained) {
+    loop {
+        let head = queues.head(key, outlet.journal);
+        let replay_is_next = outlet.session.replays.front().is_some_and(|replay| match head {
+            Head::Empty => true,
+            Head::Ready(number) | Head::OnDisk(number) => replay.at < number,
+        });
+        if replay_is_next {
+            if replay_one(outlet, retained).is_none() {
+                return;
+            }
+            continue;
+        }
+        let Head::Ready(number) = head else { return };
+        let Some(item) = queues.item(key, number).filter(|item| outlet.can_take(item.delivery.qos)) else { return };
+        let (stored, weight, keep) = (item.stored, item.message.weight(), outlet.send(&item, Origin::OwnQueue));
+        queues.pop(key, number);
+        if stored {
+            outlet.account(number, weight, keep, queues);
+        }
+    }
+}
+
+/// Sends the next value of the session's first replay, or ends that replay. Gives `None` if there is no room.
+fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained) -> Option<()> {
+    let replay = outlet.session.replays.front()?;
+    let (at, is_stored) = (replay.at, replay.qos > QoS::AtMostOnce);
+    let next = retained.next_match(replay.filter.as_bytes(), &replay.after, at);
+    if let Some(message) = next {
+        let mut subscription_ids = Vec::new();
+        if let Some(id) = replay.id {
+            put_subscription_id(&mut subscription_ids, id);
+        }
+        let delivery = Delivery { qos: message.qos.min(replay.qos), retain: true, subscription_ids: &subscription_ids };
+        outlet.can_take(delivery.qos).then_some(())?;
+        outlet.send(&Item { number: at, stored: false, gate: Batch::NONE, delivery, message }, Origin::Retained);
+        message.topic.clone_into(&mut outlet.session.replays.front_mut()?.after);
+    } else {
+        outlet.session.replays.pop_front();
+        if outlet.session.replays.is_empty() {
+            outlet.session.replays.shrink_to_fit();
+        }
+    }
+    if is_stored {
+        outlet.note(|queue| Entry::ReplayStep { queue, at, topic: next.map(|message| message.topic) });
+    }
+    Some(())
+}

@@ -1,0 +1,128 @@
+//! MQTT's behaviour: what each packet, timer and lost connection does to the router's parts.
+//!
+//! A message flows one way: `input` cuts it from the bytes, `publish` matches, admits and journals it, and `deliver`
+//! or `share` hands it to a session's `outlet`. `lifecycle` and `subscribe` change who gets it.
+
+mod deliver;
+mod input;
+mod lifecycle;
+mod outlet;
+mod publish;
+mod share;
+mod subscribe;
+mod timeouts;
+
+use alloc::{boxed::Box, vec::Vec};
+
+pub(crate) use deliver::serve;
+pub(crate) use input::{Pace, feed, resume_stalled};
+pub(crate) use lifecycle::{Cause, close, close_gated};
+use outlet::Outlet;
+use publish::Publisher;
+use spinetail_proto_mqtt::ReasonCode;
+pub(crate) use timeouts::{arm_all, fire, save_retained};
+
+use crate::{
+    DropReason, Event, Settings, clock::Time, connection::Connections, journal::Entry, queue::QueueKey, random::Random,
+    report::Report, state::State, store::Store, timer::Timers,
+};
+
+/// The router's parts, each of which owns its state.
+#[derive(Debug)]
+pub(crate) struct Parts {
+    pub(crate) settings: Settings,
+    pub(crate) state: State,
+    pub(crate) store: Store,
+    pub(crate) connections: Connections,
+    pub(crate) timers: Timers,
+    pub(crate) report: Report,
+    pub(crate) random: Random,
+}
+
+impl Parts {
+    #[inline]
+    pub(crate) fn now(&self) -> Time {
+        self.store.journal.now()
+    }
+
+    /// Makes a change to a queue or its consumer, and journals it if the queue is durable.
+    fn change(&mut self, key: QueueKey, entry: &Entry<'_>) {
+        if self.state.queues[key].durable {
+            self.store.journal.record(entry);
+        }
+        self.state.apply(entry);
+    }
+
+    /// Makes and journals a change that is always stored.
+    fn commit(&mut self, entry: &Entry<'_>) {
+        self.store.journal.record(entry);
+        self.state.apply(entry);
+    }
+
+    /// Has the session's answers wait for its changes so far, if it is durable.
+    fn sync_session(&mut self, key: QueueKey) {
+        if let Some(session) = self.state.sessions.get_mut(key).filter(|_| self.state.queues[key].durable) {
+            session.gate = self.store.journal.gate();
+        }
+    }
+
+    /// Removes a queue with its consumer, and counts what it held.
+    fn close_queue(&mut self, key: QueueKey) {
+        let queue = &self.state.queues[key];
+        self.report.dropped(DropReason::SessionEnded, queue.messages() + queue.load().qos0_messages);
+        self.timers.set(crate::timer::Timer::Queue(key), None);
+        self.change(key, &Entry::Close { queue: queue.id });
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Broker {
+    pub(crate) parts: Parts,
+    publisher: Publisher,
+    ended: Box<lifecycle::Ended>,
+    /// For the properties of a packet that cannot be passed on as they lie.
+    scratch: Vec<u8>,
+    pub(crate) stopping: bool,
+}
+
+impl Broker {
+    pub(crate) fn new(parts: Parts) -> Self {
+        Self { parts, publisher: Publisher::default(), ended: Box::default(), scratch: Vec::new(), stopping: false }
+    }
+
+    /// Ends an operation, and does what it left for later.
+    #[inline]
+    pub(crate) fn end_operation(&mut self) {
+        let Parts { state, store, .. } = &mut self.parts;
+        store.end_operation(&mut state.queues);
+        if !(store.woken.is_empty() && state.queues.lost.is_empty() && self.publisher.overrun.is_empty()) {
+            self.follow_up();
+        }
+    }
+
+    #[cold]
+    fn follow_up(&mut self) {
+        loop {
+            let parts = &mut self.parts;
+            if let Some((id, messages)) = parts.state.queues.lost.pop() {
+                let queue = parts.state.queues.find(id).and_then(|key| parts.state.queue_name(key)).unwrap_or_default();
+                parts.report.dropped(DropReason::Damaged, messages);
+                parts.report.event(Event::Lost { queue, messages });
+            } else if let Some(id) = self.publisher.overrun.pop() {
+                let Some(key) = parts.state.queues.find(id) else { continue };
+                if let Some(connection) = parts.state.sessions.get(key).and_then(|session| session.connection) {
+                    let text = alloc::format!(
+                        "its queue {:?} is at its limit",
+                        parts.state.queue_name(key).unwrap_or_default()
+                    );
+                    close(self, connection, Cause::fault(ReasonCode::QUOTA_EXCEEDED, text));
+                }
+            } else if let Some(key) = parts.store.woken.pop() {
+                deliver::wake(parts, key);
+            } else {
+                return;
+            }
+            self.parts.store.end_operation(&mut self.parts.state.queues);
+        }
+    }
+}

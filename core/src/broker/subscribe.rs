@@ -1,0 +1,109 @@
+//! SUBSCRIBE and UNSUBSCRIBE. A durable session's answer waits until the change is synced.
+
+use alloc::vec::Vec;
+
+use spinetail_proto_mqtt::{
+    QoS, ReasonCode, RetainHandling, SubscriptionOptions,
+    server::{Reply, Subscribe, Unsubscribe},
+    topic::split_shared,
+};
+
+use super::{Parts, serve, share};
+use crate::{connection::ConnectionKey, journal::Entry, queue::QueueKey, topics::Subscriber};
+
+pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, request: &Subscribe<'_>) {
+    let (queue, id) = (parts.state.queues[key].id, request.subscription_id);
+    let mut codes = Vec::new();
+    for (filter, options) in request.filters() {
+        let old = parts.state.subscription(key, filter);
+        let is_shared = split_shared(filter).is_some();
+        if is_shared {
+            join_group(parts, key, filter, old.is_none());
+        }
+        if old != Some(Subscriber { queue: key, options, id }) {
+            parts.change(key, &Entry::Subscribe { queue, filter, options, id });
+        }
+        let wants_retained = match options.retain_handling {
+            RetainHandling::Always => true,
+            RetainHandling::IfNew => old.is_none(),
+            RetainHandling::Never => false,
+        };
+        if wants_retained && !is_shared {
+            begin_replay(parts, key, filter, options, id, old.is_some());
+        }
+        codes.push(options.qos as u8);
+    }
+    answer(parts, connection, key, &Reply::SubAck { packet_id: request.packet_id, codes: &codes });
+    serve(parts, key);
+}
+
+pub(super) fn unsubscribe(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, request: &Unsubscribe<'_>) {
+    let queue = parts.state.queues[key].id;
+    let mut codes = Vec::new();
+    for filter in request.filters() {
+        if parts.state.subscription(key, filter).is_none() {
+            codes.push(ReasonCode::NO_SUBSCRIPTION_EXISTED.0);
+            continue;
+        }
+        let group = parts.state.groups.find(filter);
+        if let Some(group) = group {
+            share::hand_over_loans(parts, key, group);
+        }
+        parts.change(key, &Entry::Unsubscribe { queue, filter });
+        if let Some(group) = group {
+            share::depart(parts, group);
+            share::close_if_empty(parts, group);
+        }
+        codes.push(ReasonCode::SUCCESS.0);
+    }
+    answer(parts, connection, key, &Reply::UnsubAck { packet_id: request.packet_id, codes: &codes });
+}
+
+fn answer(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, reply: &Reply<'_>) {
+    if parts.store.journal.operation_has_records() {
+        parts.sync_session(key);
+    }
+    let gate = parts.state.sessions.get(key).map(|session| session.gate).unwrap_or_default();
+    parts.connections.port(connection).reply_first(gate, reply);
+}
+
+/// Makes sure that the group exists, and is durable if this member is.
+fn join_group(parts: &mut Parts, session: QueueKey, name: &str, is_new_member: bool) {
+    let durable = parts.state.queues[session].durable;
+    let known = parts.state.groups.find(name);
+    let key = known.unwrap_or_else(|| parts.state.queues.open(parts.store.journal.next_queue_id(), false));
+    let queue = &mut parts.state.queues[key];
+    if known.is_none() || durable && !queue.durable {
+        queue.durable = durable;
+        let entry = Entry::Group { queue: queue.id, name };
+        parts.change(key, &entry);
+    }
+    if is_new_member {
+        share::arrive(parts, key);
+    }
+    if let Some(session) = parts.state.sessions.get_mut(session) {
+        session.passed_over = true;
+    }
+}
+
+/// Owes the session the retained values that match. A repeated subscription starts them again.
+fn begin_replay(
+    parts: &mut Parts,
+    key: QueueKey,
+    filter: &str,
+    options: SubscriptionOptions,
+    id: Option<u32>,
+    is_repeat: bool,
+) {
+    let (queue, at, qos) = (parts.state.queues[key].id, parts.store.journal.next_number(), options.qos);
+    if parts.state.retained.next_match(filter.as_bytes(), &[], at).is_none() {
+        return;
+    }
+    let replays = parts.state.sessions.get(key).into_iter().filter(|_| is_repeat).flat_map(|session| &session.replays);
+    // Two may wait, so that a filter that stands twice in one packet is answered twice.
+    if let Some(at) = replays.filter(|replay| &*replay.filter == filter).nth(1).map(|replay| replay.at) {
+        parts.change(key, &Entry::ReplayStep { queue, at, topic: None });
+    }
+    let entry = Entry::Replay { queue, at, filter, qos, id, after: &[] };
+    if qos == QoS::AtMostOnce { parts.state.apply(&entry) } else { parts.change(key, &entry) }
+}

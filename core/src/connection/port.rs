@@ -1,0 +1,130 @@
+//! Writes packets to one connection.
+
+use spinetail_proto_mqtt::{
+    QoS,
+    server::{Outbound, Outgoing, Reply, TooLarge},
+};
+
+use super::{Connection, ConnectionKey, Shared, outbox::Kind};
+use crate::{ListenerSettings, Output, clock::Time, journal::Batch, queue::Item};
+
+/// A connection, borrowed with what it takes to write to it.
+#[derive(Debug)]
+pub(crate) struct Port<'a> {
+    pub(super) key: ConnectionKey,
+    pub(crate) connection: &'a mut Connection,
+    pub(super) listener: &'a ListenerSettings,
+    pub(super) shared: &'a mut Shared,
+}
+
+impl Port<'_> {
+    /// Whether another message fits into its byte credit.
+    #[inline]
+    pub(crate) fn has_credit(&self) -> bool {
+        let outbox = &self.connection.outbox;
+        outbox.wire.len() + outbox.held_bytes(Kind::Delivery) < self.listener.output_bytes_per_turn.max(1)
+    }
+
+    /// Has the host call for its output.
+    #[inline]
+    pub(crate) fn wake(&mut self) {
+        self.shared.wake(self.key, self.connection);
+    }
+
+    /// Stops its input until the journal has caught up.
+    pub(crate) fn stall(&mut self) {
+        self.shared.stall(self.key, self.connection);
+    }
+
+    /// Sends a reply, in order with the others, once `gate` is synced.
+    #[inline(always)]
+    pub(crate) fn reply(&mut self, gate: Batch, reply: &Reply<'_>) {
+        let acknowledgements = u32::from(matches!(reply, Reply::PubAck { .. }));
+        self.write(Kind::Reply, gate, 16, acknowledgements, |outbound, output| {
+            outbound.reply(&mut output.copied, reply)
+        });
+    }
+
+    /// Sends a reply that no later delivery or PINGRESP may overtake.
+    pub(crate) fn reply_first(&mut self, gate: Batch, reply: &Reply<'_>) {
+        self.reply(gate, reply);
+        self.connection.floor = self.connection.outbox.last_gate(Kind::Reply).unwrap_or_default();
+    }
+
+    /// Answers a ping without waiting for held acknowledgements.
+    pub(crate) fn pong(&mut self) {
+        if self.connection.floor > self.shared.synced {
+            return self.reply(Batch::NONE, &Reply::PingResp);
+        }
+        self.write_now(Kind::Reply, 2, |outbound, output| outbound.reply(&mut output.copied, &Reply::PingResp));
+    }
+
+    /// Sends a message, in order with the others, once `gate` is synced.
+    #[inline(always)]
+    pub(crate) fn publish(
+        &mut self,
+        gate: Batch,
+        item: &Item<'_>,
+        packet_id: u16,
+        dup: bool,
+        now: Time,
+    ) -> Result<(), TooLarge> {
+        let Item { delivery, message, .. } = item;
+        let outgoing = Outgoing {
+            topic: message.topic,
+            properties: message.properties,
+            subscription_ids: delivery.subscription_ids,
+            expiry: message.expiry_left(now),
+            payload_len: message.payload.len(),
+            qos: delivery.qos,
+            retain: delivery.retain,
+            dup: dup && delivery.qos > QoS::AtMostOnce,
+            packet_id,
+        };
+        let copied = message.weight() as usize - message.shared.map_or(0, |shared| shared.len());
+        self.write(Kind::Delivery, gate.max(self.connection.floor), copied, 0, |outbound, output| {
+            outbound.publish_header(&mut output.copied, &outgoing)?;
+            match message.shared {
+                Some(shared) => output.share(shared.clone()),
+                None => output.copied.extend_from_slice(message.payload),
+            }
+            Ok(())
+        })
+    }
+
+    /// `size` is about what `write` will copy.
+    #[inline(always)]
+    fn write<T>(
+        &mut self,
+        kind: Kind,
+        gate: Batch,
+        size: usize,
+        acknowledgements: u32,
+        write: impl FnOnce(&mut Outbound, &mut Output) -> T,
+    ) -> T {
+        let connection = &mut *self.connection;
+        if gate <= self.shared.synced && connection.outbox.last_gate(kind).is_none() {
+            return self.write_now(kind, size, write);
+        }
+        if !core::mem::replace(&mut connection.listed_as_gated, true) {
+            self.shared.gated.push(self.key);
+        }
+        let held = &mut connection.outbox.held.get_or_insert_default()[kind as usize];
+        held.add(gate, acknowledgements, |output| write(&mut connection.outbound, output))
+    }
+
+    #[inline(always)]
+    fn write_now<T>(&mut self, kind: Kind, size: usize, write: impl FnOnce(&mut Outbound, &mut Output) -> T) -> T {
+        self.wake();
+        let Connection { outbox, outbound, .. } = &mut *self.connection;
+        let before = outbox.wire.copied.len();
+        if outbox.wire.copied.capacity() - before < size {
+            self.shared.grow(&mut outbox.wire.copied, size, self.listener.output_step_bytes);
+        }
+        let result = write(outbound, &mut outbox.wire);
+        if kind == Kind::Reply {
+            outbox.reply_bytes = outbox.reply_bytes.saturating_add((outbox.wire.copied.len() - before) as u32);
+        }
+        result
+    }
+}

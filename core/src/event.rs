@@ -1,0 +1,115 @@
+//! What the router has to tell an operator. Text from clients is quoted and escaped, so that it stays text in a log.
+
+use alloc::string::String;
+use core::{fmt, net::SocketAddr};
+
+use spinetail_proto_mqtt::Version;
+
+use crate::{DiskError, DropReason, FileName};
+
+/// How much an [`Event`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Routine, and frequent.
+    Debug,
+    /// Routine.
+    Info,
+    /// A client misbehaved, or a limit was met.
+    Warning,
+    /// The disk failed, or stored data is gone.
+    Error,
+}
+
+/// One line for the log, from [`Router::poll_event`](crate::Router::poll_event).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum Event {
+    /// A client was accepted, and `resumed` its session or got a new one.
+    Connected { client: String, peer: SocketAddr, version: Version, resumed: bool },
+    /// A connection ended, or was refused. `fault` is set where the broker ended it for a reason to look into.
+    Disconnected { client: Option<String>, peer: SocketAddr, cause: String, fault: bool },
+    /// `session-timeout` removed a session, and its `messages` stay in a dead-letter queue.
+    SessionTimedOut { client: String, messages: u64 },
+    /// Messages were discarded since the last such event.
+    Dropped { reason: DropReason, messages: u64 },
+    /// Publishes that match `queue` are being refused.
+    QueueFull { queue: String, bytes: u64 },
+    /// The store is at its limit, and refuses new durable messages.
+    StoreFull { used_bytes: u64, limit_bytes: u64 },
+    /// The store takes durable messages again.
+    StoreRecovered,
+    /// Disk work failed, and will be tried again.
+    DiskFailed(DiskError),
+    /// The end of the journal was never completed, so it was never acknowledged, and has been cut off.
+    TornTail { file: FileName, offset: u64 },
+    /// Stored bytes fail their checksum or are missing. The file is set aside, and its other records are used.
+    Damage { file: FileName, offset: u64, bytes: u64 },
+    /// Messages that waited in `queue` were in damaged records.
+    Lost { queue: String, messages: u64 },
+    /// This many messages were in the damaged records of `file`. Which queues they were for is lost with them.
+    LostRecords { file: FileName, messages: u64 },
+    /// The store has been opened, with this in it.
+    Opened { sessions: usize, messages: u64, retained: usize },
+    /// Messages per second over the last collect interval in which there were any.
+    Rates { received: u64, sent: u64 },
+}
+
+impl Event {
+    /// The level to log it at.
+    pub fn severity(&self) -> Severity {
+        match self {
+            Self::Connected { .. } | Self::Disconnected { fault: false, .. } | Self::Rates { .. } => Severity::Debug,
+            Self::Dropped { reason: DropReason::Absent, .. } => Severity::Debug,
+            Self::Dropped { reason: DropReason::Expired | DropReason::SessionEnded, .. } => Severity::Info,
+            Self::Opened { .. } | Self::StoreRecovered => Severity::Info,
+            Self::DiskFailed(_) | Self::Damage { .. } | Self::Lost { .. } | Self::LostRecords { .. } => Severity::Error,
+            _ => Severity::Warning,
+        }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Connected { client, peer, version, resumed } => {
+                let session = if *resumed { "resumed" } else { "new" };
+                write!(f, "client {client:?} at {peer} connected with {version} and a {session} session")
+            }
+            Self::Disconnected { client: Some(client), peer, cause, .. } => {
+                write!(f, "client {client:?} at {peer} closed: {cause}")
+            }
+            Self::Disconnected { client: None, peer, cause, .. } => write!(f, "client at {peer} closed: {cause}"),
+            Self::SessionTimedOut { client, messages } => write!(
+                f,
+                "session-timeout removed the session of client {client:?}; {messages} messages stay as dead letters"
+            ),
+            Self::Dropped { reason, messages } => write!(f, "dropped {messages} messages: {reason}"),
+            Self::QueueFull { queue, bytes } => write!(
+                f,
+                "queue {queue:?} is full at {bytes} bytes: publishes that match it are refused until it is consumed"
+            ),
+            Self::StoreFull { used_bytes, limit_bytes } => write!(
+                f,
+                "the store is full ({used_bytes} of {limit_bytes} bytes): new durable messages are refused until \
+                 some are consumed or disk space is freed"
+            ),
+            Self::StoreRecovered => write!(f, "the store accepts durable messages again"),
+            Self::DiskFailed(error) => write!(f, "disk work failed and will be tried again: {error}"),
+            Self::TornTail { file, offset } => {
+                write!(f, "discarded the torn tail of {file} from byte {offset}: its write was never completed")
+            }
+            Self::Damage { file, offset, bytes } => write!(
+                f,
+                "{file} is damaged: {bytes} bytes from byte {offset} are lost; what there is of the file is kept as \
+                 {file}.damaged"
+            ),
+            Self::Lost { queue, messages } => write!(f, "queue {queue:?} lost {messages} messages to damage"),
+            Self::LostRecords { file, messages } => write!(f, "lost {messages} messages to the damage in {file}"),
+            Self::Opened { sessions, messages, retained } => {
+                write!(f, "store opened: {sessions} sessions, {messages} waiting messages, {retained} retained values")
+            }
+            Self::Rates { received, sent } => write!(f, "{received} messages/s received, {sent} messages/s sent"),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Everything that the store can say. A record holds one or more entries.
+//!
+//! Tags and field order are the stored format: a change needs a new format version and a migration.
+
+use alloc::vec::Vec;
+
+use spinetail_proto_mqtt::{QoS, SubscriptionOptions};
+
+use super::FileId;
+use crate::{
+    clock::{Moment, Time},
+    codec::{as_fields, stored_enum},
+    message::{Delivery, Message, Number},
+    queue::{Extent, ListedFile, QueueId, Span, Taken},
+};
+
+stored_enum! {
+    #[derive(Debug)]
+    enum Entry<'a> {
+        /// Starts a batch, on a fresh sector, and proves that all before it was synced. The record before it ended at
+        /// `previous_end`, and the segment holds `messages` message records so far.
+        1 => Mark { previous_end: u32, messages: u32, stamp: Stamp },
+        /// Ends a segment. The `next` one already exists.
+        2 => Seal { next: FileId },
+        /// Where the messages of `queue` lie in this file.
+        3 => Index { queue: QueueId, extents: Vec<Extent> },
+        /// A message, and the encoded [`Recipient`]s in whose queues it waits. Always alone in its record.
+        4 => Message { number: Number, recipients: &'a [u8], message: Message<'a> },
+
+        /// The queue's consumer has taken a message, and has not finished with it.
+        10 => Take { queue: QueueId, number: Number, weight: u32 },
+        /// The queue's consumer has finished with a message.
+        11 => Settle { queue: QueueId, number: Number },
+        /// The queue's messages before `cursor` that were not taken could not be read.
+        12 => Skip { queue: QueueId, cursor: Number },
+        /// The queue is gone, with its consumer.
+        13 => Close { queue: QueueId },
+        /// The queue's consumer is gone, and its messages stay under `name`.
+        14 => DeadLetter { queue: QueueId, name: &'a str },
+        /// The queue belongs to the shared subscription `name`.
+        15 => Group { queue: QueueId, name: &'a str },
+
+        /// The queue belongs to this session. An MQTT 3 session has no `expiry` of its own.
+        20 => Session { queue: QueueId, client_id: &'a str, expiry: Option<u32>, absent_since: Option<Time> },
+        21 => Subscribe { queue: QueueId, filter: &'a str, options: SubscriptionOptions, id: Option<u32> },
+        22 => Unsubscribe { queue: QueueId, filter: &'a str },
+        /// The client's QoS 2 message with this id has been published, and must not be again.
+        23 => Hold { queue: QueueId, packet_id: u16 },
+        /// The client has released that id.
+        24 => Release { queue: QueueId, packet_id: u16 },
+        /// A message is on its way to the client. One from the session's own queue is thereby taken.
+        25 => Send { queue: QueueId, packet_id: u16, qos: QoS, carried: Carried<'a> },
+        /// The client has sent PUBREC. The message is thereby settled.
+        26 => Received { queue: QueueId, packet_id: u16 },
+        /// The exchange is over. The message is thereby settled.
+        27 => Done { queue: QueueId, packet_id: u16 },
+        /// The session is owed the values that were retained before `at`, match `filter` and sort behind `after`.
+        28 => Replay { queue: QueueId, at: Number, filter: &'a str, qos: QoS, id: Option<u32>, after: &'a [u8] },
+        /// That replay has sent `topic`, or has ended.
+        29 => ReplayStep { queue: QueueId, at: Number, topic: Option<&'a [u8]> },
+
+        /// A retained value. An empty payload deletes it.
+        30 => Retain { number: Number, message: Message<'a> },
+        /// The will of the connection to the session of `queue`, which need not be durable.
+        31 => Will { queue: QueueId, delay: u32, message: Message<'a> },
+        /// The connection is gone, and its will is published at `due`.
+        32 => WillDue { queue: QueueId, due: Time },
+        /// The will has been published or withdrawn.
+        33 => WillEnd { queue: QueueId },
+
+        /// Starts a checkpoint. The journal goes on behind the last of `files`.
+        40 => Manifest { stamp: Stamp, files: Vec<ListedFile> },
+        /// In a checkpoint, a queue's positions.
+        41 => Backlog { queue: QueueId, cursor: Number, expires: Option<Time>, taken: Vec<Taken>, spans: Vec<Span> },
+        /// Ends a checkpoint.
+        42 => End,
+    }
+}
+
+impl Entry<'_> {
+    /// The one queue that it is about.
+    pub(crate) fn queue(&self) -> Option<QueueId> {
+        match *self {
+            Self::Mark { .. } | Self::Seal { .. } | Self::Message { .. } | Self::Retain { .. } => None,
+            Self::Manifest { .. } | Self::End => None,
+            Self::Index { queue, .. }
+            | Self::Take { queue, .. }
+            | Self::Settle { queue, .. }
+            | Self::Skip { queue, .. }
+            | Self::Close { queue }
+            | Self::DeadLetter { queue, .. }
+            | Self::Group { queue, .. }
+            | Self::Session { queue, .. }
+            | Self::Subscribe { queue, .. }
+            | Self::Unsubscribe { queue, .. }
+            | Self::Hold { queue, .. }
+            | Self::Release { queue, .. }
+            | Self::Send { queue, .. }
+            | Self::Received { queue, .. }
+            | Self::Done { queue, .. }
+            | Self::Replay { queue, .. }
+            | Self::ReplayStep { queue, .. }
+            | Self::Will { queue, .. }
+            | Self::WillDue { queue, .. }
+            | Self::WillEnd { queue }
+            | Self::Backlog { queue, .. } => Some(queue),
+        }
+    }
+}
+
+stored_enum! {
+    /// The message of an [`Entry::Send`].
+    #[derive(Debug)]
+    enum Carried<'a> {
+        /// Only the packet id is left.
+        0 => Nothing,
+        /// It waits in the session's own queue.
+        1 => Queued { number: Number, weight: u32 },
+        /// It came from elsewhere: the retained values, or a shared subscription.
+        2 => Inline { delivery: Delivery<'a>, message: Message<'a> },
+    }
+}
+
+/// One of the queues that a message record is for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recipient<'a> {
+    pub(crate) queue: QueueId,
+    /// Unset for the overflow of a clean session, which a restart forgets.
+    pub(crate) durable: bool,
+    pub(crate) delivery: Delivery<'a>,
+}
+
+as_fields!(Recipient<'a> { queue, durable, delivery });
+
+/// The router's clocks and counters, stored with every batch so that a restart goes on from them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Stamp {
+    pub(crate) moment: Moment,
+    pub(crate) next_number: Number,
+    pub(crate) next_queue: QueueId,
+}
+
+as_fields!(Stamp { moment, next_number, next_queue });

@@ -1,0 +1,75 @@
+//! The Spinetail router as a state machine: an MQTT broker with a journal, and with no socket, clock, thread or file.
+//!
+//! Inputs are `handle_*` calls, outputs are `poll_*` calls, and nothing calls back. Disk work is data too, so the real
+//! journal and the real recovery run on any storage. A [`Recovery`] reads the store and becomes a [`Router`], whose
+//! page gives the order of calls in one turn of an event loop.
+//!
+//! ```
+//! use core::time::Duration;
+//! use spinetail_core::{DiskOp, Now, Output, Recovery, Settings};
+//!
+//! let now = Now { monotonic: Duration::ZERO, wall: Duration::ZERO };
+//!
+//! // An empty directory: every read gives no bytes, and only the volume's size is filled in.
+//! let mut recovery = Recovery::new(Settings::default(), 42, []);
+//! while let Some(mut job) = recovery.poll_disk() {
+//!     for op in &mut job.ops {
+//!         if let DiskOp::Measure { total_bytes, free_bytes } = op {
+//!             (*total_bytes, *free_bytes) = (1 << 30, 1 << 30);
+//!         }
+//!     }
+//!     recovery.handle_disk(job, Ok(()))?;
+//! }
+//! let mut router = recovery.finish(now);
+//!
+//! // A clean session waits for no disk job.
+//! let client = router.handle_accept(now, 0, ([127, 0, 0, 1], 50000).into());
+//! router.handle_bytes(now, client, b"\x10\x0d\x00\x04MQTT\x04\x02\x00\x3c\x00\x01a");
+//! assert_eq!(router.poll_ready(), Some(client));
+//! let mut output = Output::default();
+//! router.poll_transmit(now, client, &mut output);
+//! assert_eq!(output.chunks().collect::<Vec<_>>(), [b"\x20\x02\x00\x00"]); // CONNACK
+//! # Ok::<(), spinetail_core::OpenError>(())
+//! ```
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+#[cfg(test)]
+extern crate std;
+
+mod broker;
+mod clock;
+mod codec;
+mod connection;
+mod disk;
+mod event;
+mod journal;
+mod like;
+mod message;
+mod output;
+mod queue;
+mod random;
+mod recovery;
+mod report;
+mod router;
+mod session;
+mod settings;
+mod state;
+mod stats;
+mod store;
+mod timer;
+mod topics;
+
+pub use clock::Now;
+pub use connection::{ConnectionId, Flow};
+pub use disk::{DiskError, DiskJob, DiskOp, Lane};
+pub use event::{Event, Severity};
+pub use journal::{FileId, FileName, ForeignFile};
+pub use like::LikePattern;
+pub use output::Output;
+pub use recovery::{OpenError, Recovery};
+pub use router::Router;
+pub use settings::{ListenerSettings, Overflow, QueueLimits, QueueRule, SessionTimeout, Settings, StoreSettings};
+pub use stats::{Counters, DropReason, Stats};

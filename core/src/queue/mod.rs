@@ -1,0 +1,403 @@
+//! The one queue. A session, a shared subscription and a dead-letter queue differ only in their consumer.
+//!
+//! A queue is a [`Backlog`] of positions in the journal, and a [`Line`] of what its consumer gets next. A consumer that
+//! keeps up is handed each message as it is published, and its queue has no line at all.
+
+mod backlog;
+mod limits;
+mod line;
+mod segments;
+mod shelf;
+mod span;
+
+use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
+use core::ops::{Index, IndexMut};
+
+pub(crate) use backlog::{Backlog, Taken};
+use hashbrown::HashMap;
+pub(crate) use limits::Trimmed;
+pub(crate) use line::{Head, Line};
+pub(crate) use segments::{Health, ListedFile, Segment, Segments};
+pub(crate) use shelf::{Item, Load};
+use slab::Slab;
+pub(crate) use span::{Extent, Place, Span, Spot};
+
+use crate::{
+    QueueLimits, QueueRule, Settings,
+    clock::{Time, earlier},
+    codec::{as_number, fields},
+    journal::{Entry, Journal, Recipient},
+    message::{Message, Number},
+    random::SeededHash,
+};
+
+/// A consumer with room in the cache reads this much at a time, and reads ahead when half of it is left.
+pub(crate) const READ_BYTES: usize = 256 << 10;
+
+/// Names a queue in the journal. Ids rise, and a stored one is never given out again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct QueueId(u64);
+
+as_number!(QueueId, |id| id.0, |number| Some(QueueId(number)));
+
+impl QueueId {
+    pub(crate) fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
+    pub(crate) fn number(self) -> u64 {
+        self.0
+    }
+}
+
+/// Finds a queue, and its consumer, in memory. Keys are small, and are reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct QueueKey(u32);
+
+impl QueueKey {
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reading {
+    No,
+    /// It is in [`Queues::wanted`], or waits for a commit.
+    Wanted,
+    /// The job with this ticket reads for it.
+    Out(u32),
+}
+
+#[derive(Debug)]
+pub(crate) struct Queue {
+    pub(crate) id: QueueId,
+    /// It outlives the process, so every QoS 1 and 2 message for it is stored.
+    pub(crate) durable: bool,
+    /// A consumer is connected, so messages are worth keeping in memory.
+    pub(crate) attached: bool,
+    pub(crate) backlog: Backlog,
+    /// Unset while nothing waits.
+    pub(crate) line: Option<Box<Line>>,
+    pub(crate) reading: Reading,
+    /// Its oldest messages must be looked at for expiry and limits.
+    pub(crate) trim_due: bool,
+    /// Its oldest message is past the age limit.
+    overdue: bool,
+    /// Until then, the log need not say again that it refuses messages.
+    pub(crate) quiet_until: Time,
+    rule: Option<u32>,
+}
+
+impl Queue {
+    #[inline]
+    pub(crate) fn is_drained(&self) -> bool {
+        self.line.is_none()
+    }
+
+    #[inline]
+    pub(crate) fn load(&self) -> Load {
+        self.line.as_ref().map(|line| line.load()).unwrap_or_default()
+    }
+
+    /// The QoS 1 and 2 messages that it holds.
+    pub(crate) fn messages(&self) -> u64 {
+        self.backlog.totals.messages + self.load().unstored_messages
+    }
+
+    /// Their weight.
+    #[inline]
+    pub(crate) fn bytes(&self) -> u64 {
+        self.backlog.totals.bytes + self.load().unstored_bytes as u64
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Queues {
+    slots: Slab<Queue>,
+    by_id: HashMap<QueueId, QueueKey, SeededHash>,
+    rules: Vec<QueueRule>,
+    cached_bytes: usize,
+    cache_limit: usize,
+    pub(crate) segments: Segments,
+    /// Queues whose next messages are on disk.
+    pub(crate) wanted: VecDeque<QueueKey>,
+    /// Queues that may need an index record when the segment ends.
+    pub(crate) listed: Vec<QueueKey>,
+    /// Queues that have found messages missing, and how many.
+    pub(crate) lost: Vec<(QueueId, u64)>,
+}
+
+impl Queues {
+    pub(crate) fn new(settings: &Settings, hash: SeededHash) -> Self {
+        Self {
+            slots: Slab::new(),
+            by_id: HashMap::with_hasher(hash),
+            rules: settings.queue_rules.clone(),
+            cached_bytes: 0,
+            cache_limit: settings.store.cache_bytes,
+            segments: Segments::default(),
+            wanted: VecDeque::new(),
+            listed: Vec::new(),
+            lost: Vec::new(),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, id: QueueId) -> Option<QueueKey> {
+        self.by_id.get(&id).copied()
+    }
+
+    pub(crate) fn get_mut(&mut self, key: QueueKey) -> Option<&mut Queue> {
+        self.slots.get_mut(key.index())
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (QueueKey, &Queue)> {
+        self.slots.iter().map(|(index, queue)| (QueueKey(index as u32), queue))
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Queue> {
+        self.slots.iter_mut().map(|(_, queue)| queue)
+    }
+
+    /// Finds the queue, or makes it.
+    pub(crate) fn open(&mut self, id: QueueId, durable: bool) -> QueueKey {
+        let key = *self.by_id.entry(id).or_insert_with(|| {
+            let queue = Queue {
+                id,
+                durable,
+                attached: false,
+                backlog: Backlog::default(),
+                line: None,
+                reading: Reading::No,
+                trim_due: false,
+                overdue: false,
+                quiet_until: Time::default(),
+                rule: None,
+            };
+            QueueKey(self.slots.insert(queue) as u32)
+        });
+        self[key].durable |= durable;
+        key
+    }
+
+    pub(crate) fn has_rules(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
+    /// Gives the queue the limits of the first rule that matches its name.
+    pub(crate) fn apply_rules(&mut self, key: QueueKey, name: &str) {
+        self[key].rule = self.rules.iter().position(|rule| rule.name.matches(name)).map(|index| index as u32);
+    }
+
+    #[inline]
+    pub(crate) fn limits(&self, key: QueueKey) -> Option<&QueueLimits> {
+        self[key].rule.map(|index| &self.rules[index as usize].limits)
+    }
+
+    pub(crate) fn remove(&mut self, key: QueueKey) {
+        self.change_line(key, |line, _| *line = Line::default());
+        let mut queue = self.slots.remove(key.index());
+        self.by_id.remove(&queue.id);
+        queue.backlog.clear(&mut self.segments);
+    }
+
+    /// Gives a queue the positions that a checkpoint holds for it.
+    pub(crate) fn restore(
+        &mut self,
+        key: QueueKey,
+        cursor: Number,
+        expires: Option<Time>,
+        taken: Vec<Taken>,
+        spans: Vec<Span>,
+    ) {
+        let backlog = &mut self.slots[key.index()].backlog;
+        (backlog.cursor, backlog.totals.expires, backlog.taken) = (cursor, expires, taken.into());
+        backlog.spans.reserve_exact(spans.len());
+        for span in spans {
+            let segment = self.segments.holding(span.last);
+            backlog.push_span(span, segment);
+        }
+    }
+
+    /// Notes a message that is in the last segment.
+    #[inline]
+    pub(crate) fn store(&mut self, key: QueueKey, number: Number, message: &Message<'_>, spot: Spot) {
+        let (backlog, Some(segment)) = (&mut self.slots[key.index()].backlog, self.segments.all.last_mut()) else {
+            return;
+        };
+        if message.expiry.is_some() {
+            backlog.totals.expires = earlier(backlog.totals.expires, message.expires());
+        }
+        if backlog.push(number, message.weight(), spot, segment) {
+            self.listed.push(key);
+        }
+    }
+
+    /// Changes a backlog by one of its calls that can find messages lost.
+    #[inline]
+    fn advance(&mut self, key: QueueKey, change: impl FnOnce(&mut Backlog, &mut Segments) -> u64) {
+        let queue = &mut self.slots[key.index()];
+        let lost = change(&mut queue.backlog, &mut self.segments);
+        if lost > 0 {
+            self.lost.push((queue.id, lost));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, key: QueueKey, number: Number, weight: u32) {
+        self.advance(key, |backlog, segments| backlog.take(number, weight, segments));
+    }
+
+    #[inline]
+    pub(crate) fn settle(&mut self, key: QueueKey, number: Number) {
+        self.advance(key, |backlog, segments| backlog.settle(number, segments));
+    }
+
+    pub(crate) fn skip(&mut self, key: QueueKey, cursor: Number) {
+        self.advance(key, |backlog, segments| backlog.skip(cursor, segments));
+    }
+
+    /// Takes a stored message, and says so in the journal.
+    pub(crate) fn lend(&mut self, key: QueueKey, number: Number, weight: u32, journal: &mut Journal) {
+        if self[key].durable {
+            journal.note(&Entry::Take { queue: self[key].id, number, weight });
+        }
+        self.take(key, number, weight);
+    }
+
+    /// Settles a stored message, and says so in the journal.
+    pub(crate) fn finish(&mut self, key: QueueKey, number: Number, journal: &mut Journal) {
+        if self[key].durable {
+            journal.note(&Entry::Settle { queue: self[key].id, number });
+        }
+        self.settle(key, number);
+    }
+
+    /// Is done with a stored message that will never be sent again.
+    pub(crate) fn consume(&mut self, key: QueueKey, number: Number, weight: u32, journal: &mut Journal) {
+        self.lend(key, number, weight, journal);
+        self.finish(key, number, journal);
+    }
+
+    /// Every change to a line goes through here, which keeps the cache's total and frees a line that is empty.
+    #[inline]
+    fn change_line<T>(&mut self, key: QueueKey, change: impl FnOnce(&mut Line, &Backlog) -> T) -> T {
+        let queue = &mut self.slots[key.index()];
+        let line = queue.line.get_or_insert_default();
+        let before = line.cached_bytes();
+        let result = change(line, &queue.backlog);
+        self.cached_bytes = self.cached_bytes + line.cached_bytes() - before;
+        if line.is_empty() {
+            queue.line = None;
+        }
+        result
+    }
+
+    /// Whether a QoS 1 or 2 message may wait in memory.
+    #[inline]
+    pub(crate) fn has_cache_room(&self, key: QueueKey, weight: usize) -> bool {
+        let own = self[key].line.as_ref().map_or(0, |line| line.cached_bytes());
+        self.cached_bytes + weight <= self.cache_limit && own + weight <= self.cache_limit / 4
+    }
+
+    /// Adds a message that its consumer cannot take now.
+    pub(crate) fn push(&mut self, key: QueueKey, item: &Item<'_>) {
+        let keep = !item.stored || self[key].attached && self.has_cache_room(key, item.message.weight() as usize);
+        self.change_line(key, |line, _| if keep { line.keep(item) } else { line.leave_on_disk(item.number) });
+    }
+
+    /// Takes what was read back, which is all that there is up to `last`.
+    pub(crate) fn put_back<'a>(&mut self, key: QueueKey, items: impl Iterator<Item = Item<'a>>, last: Number) {
+        self.change_line(key, |line, backlog| {
+            items.filter(|item| backlog.is_live(item.number)).for_each(|item| line.put_back(&item));
+            line.read_to(last);
+        });
+    }
+
+    /// Forgets all that is in memory, and starts again from the first unsettled message on disk.
+    pub(crate) fn rewind(&mut self, key: QueueKey) {
+        if self[key].line.is_some() || !self[key].backlog.spans.is_empty() {
+            self.change_line(key, |line, backlog| *line = Line::on_disk(backlog).unwrap_or_default());
+        }
+        if let Reading::Out(_) = self[key].reading {
+            self[key].reading = Reading::No;
+        }
+    }
+
+    /// Looks at the front of the queue, and asks for a read where one is needed.
+    #[inline]
+    pub(crate) fn head(&mut self, key: QueueKey, journal: &mut Journal) -> Head {
+        let head = if self[key].is_drained() { Head::Empty } else { self.change_line(key, Line::head) };
+        let queue = &self[key];
+        match (head, &queue.line) {
+            (Head::Empty, _) => {
+                let unread = queue.backlog.spans.back().filter(|span| queue.backlog.cursor <= span.last);
+                if let Some(cursor) = unread.map(|span| span.last.next()) {
+                    if queue.durable {
+                        journal.note(&Entry::Skip { queue: queue.id, cursor });
+                    }
+                    self.skip(key, cursor);
+                }
+            }
+            (_, Some(line)) if line.gap().is_some() && queue.reading == Reading::No => {
+                let read_ahead =
+                    || queue.attached && line.loaded_bytes() < READ_BYTES / 2 && self.has_cache_room(key, READ_BYTES);
+                if matches!(head, Head::OnDisk(_)) || read_ahead() {
+                    self[key].reading = Reading::Wanted;
+                    self.wanted.push_back(key);
+                }
+            }
+            _ => {}
+        }
+        head
+    }
+
+    /// The message that [`Self::head`] found ready.
+    #[inline]
+    pub(crate) fn item(&self, key: QueueKey, number: Number) -> Option<Item<'_>> {
+        self[key].line.as_ref()?.item(number)
+    }
+
+    /// Removes that message from the line. One that is stored must also be taken.
+    #[inline]
+    pub(crate) fn pop(&mut self, key: QueueKey, number: Number) {
+        self.change_line(key, |line, _| line.pop(number));
+        let queue = &mut self[key];
+        queue.trim_due |= queue.overdue;
+    }
+
+    /// Those of a message record's encoded `recipients` for which it is still live.
+    pub(crate) fn waiting_for<'a>(&self, number: Number, recipients: &'a [u8]) -> impl Iterator<Item = Recipient<'a>> {
+        let is_live = move |recipient: &Recipient<'_>| {
+            self.find(recipient.queue).is_some_and(|key| self[key].backlog.is_live(number))
+        };
+        fields(recipients).filter(is_live)
+    }
+
+    /// The bytes of all messages in memory.
+    pub(crate) fn buffered_bytes(&self) -> usize {
+        self.cached_bytes + self.iter().map(|(_, queue)| queue.load().qos0_bytes).sum::<usize>()
+    }
+}
+
+impl Index<QueueKey> for Queues {
+    type Output = Queue;
+
+    #[inline]
+    fn index(&self, key: QueueKey) -> &Queue {
+        &self.slots[key.index()]
+    }
+}
+
+impl IndexMut<QueueKey> for Queues {
+    #[inline]
+    fn index_mut(&mut self, key: QueueKey) -> &mut Queue {
+        &mut self.slots[key.index()]
+    }
+}

@@ -1,0 +1,237 @@
+//! The seam between the router's parts and an event loop.
+
+use core::{net::SocketAddr, time::Duration};
+
+use spinetail_proto_mqtt::ReasonCode;
+
+use crate::{
+    ConnectionId, DiskError, DiskJob, Event, Flow, Lane, Now, Output, Settings, Stats,
+    broker::{self, Broker, Cause, Pace, Parts},
+    clock::Clock,
+    connection::{Connections, Phase},
+    random::Random,
+    report::Report,
+    state::State,
+    store::{Opening, Store},
+    timer::Timer,
+};
+
+/// One router: its sessions, queues and journal, with no socket, clock or file of its own.
+///
+/// It comes from a [`Recovery`](crate::Recovery). The same calls give the same results, byte for byte. In each turn of
+/// an event loop:
+///
+/// 1. Tell it what has happened, with the `handle_*` methods, and [`handle_timeout`](Self::handle_timeout) last.
+/// 2. Collect the connections from [`poll_ready`](Self::poll_ready), and call [`poll_transmit`](Self::poll_transmit)
+///    once for each whose socket can take bytes.
+/// 3. Drain [`poll_disk`](Self::poll_disk) and [`poll_event`](Self::poll_event).
+/// 4. Sleep until a socket or a disk job is ready, or until [`poll_timeout`](Self::poll_timeout). Do not sleep if
+///    `poll_ready` names more connections.
+#[derive(Debug)]
+pub struct Router {
+    clock: Clock,
+    broker: Broker,
+}
+
+impl Router {
+    pub(crate) fn open(
+        settings: Settings,
+        clock: Clock,
+        mut random: Random,
+        mut state: State,
+        opening: Opening,
+        report: Report,
+    ) -> Self {
+        let timers = broker::arm_all(&mut state, &settings, opening.stamp.moment.time, &mut random);
+        let store = Store::open(&settings.store, opening, &mut state);
+        let connections = Connections::new(settings.listeners.clone());
+        let parts = Parts { settings, state, store, connections, timers, report, random };
+        let mut router = Self { clock, broker: Broker::new(parts) };
+        let Stats { sessions, stored_messages: messages, retained, .. } = router.stats();
+        router.broker.parts.report.event(Event::Opened { sessions, messages, retained });
+        router
+    }
+
+    /// Runs one call at its time.
+    #[inline]
+    fn at<T>(&mut self, now: Now, call: impl FnOnce(&mut Broker) -> T) -> T {
+        let moment = self.clock.advance(now);
+        self.broker.parts.store.journal.set_moment(moment);
+        let result = call(&mut self.broker);
+        self.broker.end_operation();
+        self.broker.parts.report.tick(moment.time);
+        result
+    }
+
+    /// A socket has been accepted.
+    ///
+    /// # Panics
+    ///
+    /// If `listener` is not an index into [`Settings::listeners`].
+    pub fn handle_accept(&mut self, now: Now, listener: usize, peer: SocketAddr) -> ConnectionId {
+        self.at(now, |broker| {
+            let parts = &mut broker.parts;
+            let deadline = parts.settings.connect_timeout.map(|timeout| parts.now() + timeout);
+            let id = parts.connections.insert(listener, peer, parts.now(), deadline);
+            if let Some(key) = parts.connections.find(id) {
+                parts.timers.set(Timer::Connection(key), deadline);
+                if broker.stopping {
+                    broker::close(broker, key, Cause::routine(None, "the broker is stopping"));
+                }
+            }
+            id
+        })
+    }
+
+    /// Bytes have been read. All of them are taken, and the result is the connection's [`flow`](Self::flow).
+    pub fn handle_bytes(&mut self, now: Now, connection: ConnectionId, bytes: &[u8]) -> Flow {
+        if let Some(key) = self.broker.parts.connections.find(connection) {
+            self.at(now, |broker| broker::feed(broker, key, bytes, Pace::MayPause));
+        }
+        self.flow(connection)
+    }
+
+    /// The peer has closed its sending side. The answers that it is still owed are sent, and then the connection ends.
+    pub fn handle_end_of_input(&mut self, now: Now, connection: ConnectionId) {
+        let Some(key) = self.broker.parts.connections.find(connection) else { return };
+        self.at(now, |broker| {
+            broker::feed(broker, key, &[], Pace::ToTheEnd);
+            broker::close(broker, key, Cause::routine(None, "its connection ended without a DISCONNECT"));
+        });
+    }
+
+    /// The socket is gone, for whatever reason. Call this once for every accepted connection.
+    pub fn handle_closed(&mut self, now: Now, connection: ConnectionId) {
+        self.handle_end_of_input(now, connection);
+        let parts = &mut self.broker.parts;
+        if let Some(key) = parts.connections.find(connection) {
+            parts.timers.set(Timer::Connection(key), None);
+            parts.connections.remove(key);
+        }
+    }
+
+    /// A job from [`poll_disk`](Self::poll_disk) has ended.
+    pub fn handle_disk(&mut self, now: Now, job: DiskJob, result: Result<(), DiskError>) {
+        self.at(now, |broker| {
+            let Parts { state, store, connections, report, .. } = &mut broker.parts;
+            let write_failed = result.is_err() && job.lane != Lane::Read;
+            store.finish(job, result, state, report);
+            connections.release(store.journal.synced());
+            if write_failed && store.is_failing() {
+                broker::close_gated(broker);
+            }
+            broker::resume_stalled(broker);
+        });
+    }
+
+    /// Time has passed. This is cheap when nothing is due, so it may be called in every turn.
+    pub fn handle_timeout(&mut self, now: Now) {
+        self.at(now, |broker| {
+            // What is set after the journal was flushed would be lost, and the next start sets it again.
+            let is_live = |timer: &Timer| matches!(timer, Timer::Connection(_));
+            while let Some(timer) = broker.parts.timers.pop_due(broker.parts.now()) {
+                if !broker.stopping || is_live(&timer) {
+                    broker::fire(broker, timer);
+                    broker.end_operation();
+                }
+            }
+            broker::resume_stalled(broker);
+            if !broker.stopping {
+                broker.parts.store.journal.follow_wall_clock();
+            }
+        });
+    }
+
+    /// Ends every connection, which publishes their wills, and flushes the journal. Keep turning until
+    /// [`is_stopped`](Self::is_stopped).
+    pub fn shut_down(&mut self, now: Now) {
+        self.at(now, |broker| {
+            broker.stopping = true;
+            for key in broker.parts.connections.keys() {
+                let online = matches!(broker.parts.connections[key].phase, Phase::Online(_));
+                let reason = online.then_some(ReasonCode::SERVER_SHUTTING_DOWN);
+                broker::close(broker, key, Cause::routine(reason, "the broker is stopping"));
+                broker.end_operation();
+            }
+            broker::save_retained(broker);
+            broker.parts.store.stop();
+            broker.parts.report.collect(Duration::ZERO);
+        });
+    }
+
+    /// After [`shut_down`](Self::shut_down): no disk job is out, and all is written or the disk has failed. Sockets
+    /// may still be open.
+    pub fn is_stopped(&self) -> bool {
+        self.broker.parts.store.is_stopped()
+    }
+
+    /// A connection with new output or a new [`Flow`].
+    ///
+    /// If its socket is blocked, only look at its [`flow`](Self::flow), and call [`poll_transmit`](Self::poll_transmit)
+    /// when the socket has drained. A connection with a backlog is named again after each `poll_transmit`.
+    pub fn poll_ready(&mut self) -> Option<ConnectionId> {
+        self.broker.parts.connections.pop_ready()
+    }
+
+    /// Puts the connection's waiting bytes into `output`, which must be empty, and keeps its old buffer for reuse.
+    ///
+    /// That is about the connection's byte credit at most, and may be nothing. [`Flow::Finish`] comes with or after the
+    /// last bytes.
+    pub fn poll_transmit(&mut self, now: Now, connection: ConnectionId, output: &mut Output) -> Flow {
+        let Some(key) = self.broker.parts.connections.find(connection) else { return Flow::Abort };
+        self.at(now, |broker| {
+            let was_listed = broker.parts.connections.hold_wake(key);
+            if let Phase::Online(session) = broker.parts.connections[key].phase {
+                broker::serve(&mut broker.parts, session);
+            }
+            broker.parts.connections.transmit(key, was_listed, output);
+        });
+        self.flow(connection)
+    }
+
+    /// What to do with the connection's socket. A closing connection is paused until its last bytes have been taken.
+    pub fn flow(&self, connection: ConnectionId) -> Flow {
+        self.broker.parts.connections.flow(connection)
+    }
+
+    /// Disk work to run off the event loop.
+    pub fn poll_disk(&mut self) -> Option<DiskJob> {
+        let Parts { state, store, report, .. } = &mut self.broker.parts;
+        let job = store.poll(state, report);
+        report.tick(store.journal.now());
+        job
+    }
+
+    /// Something for the log.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.broker.parts.report.pop_event()
+    }
+
+    /// When the next turn is due, on the monotonic clock. That may be now.
+    pub fn poll_timeout(&self) -> Option<Duration> {
+        let parts @ Parts { state, store, connections, timers, report, .. } = &self.broker.parts;
+        let can_resume = (connections.has_stalled() && !store.is_congested()).then(|| parts.now());
+        let next = [timers.next(), store.deadline(state), report.deadline(), can_resume].into_iter().flatten().min();
+        next.map(|time| self.clock.monotonic(time))
+    }
+
+    /// Counts what the router holds. This walks all connections and queues, so it is not for every turn.
+    pub fn stats(&self) -> Stats {
+        let Parts { state, store, connections, report, .. } = &self.broker.parts;
+        let stored = |key| state.queues[key].backlog.totals.messages;
+        let parcel_bytes: usize = state.sessions.iter().map(|session| session.window.parcel_bytes()).sum();
+        Stats {
+            counters: report.counters,
+            connections: connections.len(),
+            sessions: state.sessions.len(),
+            retained: state.retained.len(),
+            stored_messages: state.queues.iter().map(|(key, _)| stored(key)).sum(),
+            dead_letters: state.dead_letters.keys().filter_map(|id| state.queues.find(*id)).map(stored).sum(),
+            buffered_bytes: state.queues.buffered_bytes()
+                + parcel_bytes
+                + connections.buffered_bytes()
+                + store.journal.pending_bytes(),
+            disk_bytes: store.disk_bytes(&state.queues),
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! What MQTT keeps for a client between its packets, and for a persistent one between its connections.
+
+mod group;
+mod id_set;
+mod window;
+
+use alloc::{
+    boxed::Box,
+    collections::{BTreeSet, VecDeque},
+    vec::Vec,
+};
+use core::{hash::BuildHasher, time::Duration};
+
+pub(crate) use group::{Group, Groups};
+use hashbrown::HashTable;
+use id_set::IdSet;
+use spinetail_proto_mqtt::QoS;
+pub(crate) use window::{Awaiting, Cargo, Loan, Parcel, Window};
+
+use crate::{
+    SessionTimeout,
+    clock::{Time, seconds},
+    connection::ConnectionKey,
+    journal::{Batch, Entry},
+    message::{Number, OwnedMessage},
+    queue::{QueueId, QueueKey},
+    random::SeededHash,
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(168 * 3600);
+
+/// The retained values that a new subscription is still owed. They take the place of the number `at` among the
+/// session's messages, and are looked up one by one as the client can take them.
+#[derive(Debug)]
+pub(crate) struct Replay {
+    pub(crate) at: Number,
+    pub(crate) filter: Box<str>,
+    pub(crate) qos: QoS,
+    pub(crate) id: Option<u32>,
+    /// The last topic sent.
+    pub(crate) after: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Will {
+    pub(crate) message: OwnedMessage,
+    /// Seconds.
+    pub(crate) delay: u32,
+    /// Set once its connection is gone.
+    pub(crate) due: Option<Time>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Session {
+    pub(crate) client_id: Box<str>,
+    /// Seconds that the client asked it to outlive its connection. A persistent MQTT 3 session has no such limit.
+    pub(crate) expiry: Option<u32>,
+    pub(crate) absent_since: Option<Time>,
+    pub(crate) connection: Option<ConnectionKey>,
+    /// The batch of its latest change that an answer may depend on.
+    pub(crate) gate: Batch,
+    pub(crate) window: Window,
+    /// The ids of the client's QoS 2 messages that are published and not yet released.
+    pub(crate) held: IdSet,
+    pub(crate) replays: VecDeque<Replay>,
+    pub(crate) groups: BTreeSet<QueueKey>,
+    /// Some group has left it out of its rotation.
+    pub(crate) passed_over: bool,
+    /// Alternates, so that neither its own backlog nor its groups' starves the other.
+    pub(crate) groups_first: bool,
+}
+
+/// How long a session outlives its connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    Unlimited,
+    /// As its client asked. Its messages end with it.
+    Expiry(Duration),
+    /// As the operator allows. Its messages become dead letters.
+    Timeout(Duration),
+}
+
+impl Lifetime {
+    pub(crate) fn new(expiry: Option<u32>, timeout: SessionTimeout) -> Self {
+        let own = expiry.filter(|expiry| *expiry != u32::MAX).map(seconds);
+        match (own, timeout) {
+            (Some(own), SessionTimeout::After(most)) if own <= most => Self::Expiry(own),
+            (_, SessionTimeout::After(most)) => Self::Timeout(most),
+            (Some(own), _) => Self::Expiry(own),
+            (None, SessionTimeout::Default) if expiry.is_none() => Self::Timeout(DEFAULT_TIMEOUT),
+            (None, _) => Self::Unlimited,
+        }
+    }
+}
+
+impl Session {
+    /// When it ends, if its client stays away.
+    pub(crate) fn ends(&self, timeout: SessionTimeout) -> Option<Time> {
+        match Lifetime::new(self.expiry, timeout) {
+            Lifetime::Unlimited => None,
+            Lifetime::Expiry(after) | Lifetime::Timeout(after) => Some(self.absent_since? + after),
+        }
+    }
+
+    /// Whether nothing must be sent before the next message of its queue.
+    #[inline]
+    pub(crate) fn is_caught_up(&self) -> bool {
+        self.replays.is_empty() && self.window.next_unsent().is_none()
+    }
+
+    pub(crate) fn entry(&self, queue: QueueId) -> Entry<'_> {
+        Entry::Session { queue, client_id: &self.client_id, expiry: self.expiry, absent_since: self.absent_since }
+    }
+}
+
+/// The sessions, each under the key of its queue.
+#[derive(Debug)]
+pub(crate) struct Sessions {
+    slots: Vec<Option<Session>>,
+    by_client: HashTable<QueueKey>,
+    hash: SeededHash,
+}
+
+impl Sessions {
+    pub(crate) fn new(hash: SeededHash) -> Self {
+        Self { slots: Vec::new(), by_client: HashTable::new(), hash }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.by_client.len()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: QueueKey) -> Option<&Session> {
+        self.slots.get(key.index())?.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, key: QueueKey) -> Option<&mut Session> {
+        self.slots.get_mut(key.index())?.as_mut()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Session> {
+        self.slots.iter().flatten()
+    }
+
+    pub(crate) fn hash(&self, client_id: &str) -> u64 {
+        self.hash.hash_one(client_id)
+    }
+
+    pub(crate) fn find(&self, client_id: &str) -> Option<QueueKey> {
+        let is_it = |key: &QueueKey| self.get(*key).is_some_and(|session| &*session.client_id == client_id);
+        self.by_client.find(self.hash(client_id), is_it).copied()
+    }
+
+    /// Adds a session for a key and a client that have none.
+    pub(crate) fn insert(&mut self, key: QueueKey, client_id: &str) {
+        if self.slots.len() <= key.index() {
+            self.slots.resize_with(key.index() + 1, || None);
+        }
+        self.slots[key.index()] = Some(Session { client_id: client_id.into(), ..Session::default() });
+        let rehash =
+            |key: &QueueKey| self.slots[key.index()].as_ref().map_or(0, |it| self.hash.hash_one(&*it.client_id));
+        self.by_client.insert_unique(rehash(&key), key, rehash);
+    }
+
+    pub(crate) fn remove(&mut self, key: QueueKey) -> Option<Session> {
+        let session = self.slots.get_mut(key.index())?.take()?;
+        if let Ok(entry) = self.by_client.find_entry(self.hash(&session.client_id), |found| *found == key) {
+            entry.remove();
+        }
+        Some(session)
+    }
+}

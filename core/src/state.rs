@@ -1,0 +1,229 @@
+//! All that can be stored, and the one place where journal entries change it, live and in recovery.
+//!
+//! The entries that come with every message are not built just to be applied: the live path calls the same methods of
+//! the queue and the window directly. An entry about something unknown is ignored, since damage may have taken it.
+
+use alloc::{borrow::ToOwned, boxed::Box, collections::BTreeMap, format, string::String};
+
+use spinetail_proto_mqtt::topic::split_shared;
+
+use crate::{
+    Settings,
+    journal::{Batch, Carried, Entry},
+    message::OwnedMessage,
+    queue::{QueueId, QueueKey, Queues},
+    random::Random,
+    session::{Cargo, Groups, Parcel, Replay, Sessions, Will},
+    topics::{Retained, Subscriber, Subscriptions},
+};
+
+#[derive(Debug)]
+pub(crate) struct State {
+    pub(crate) queues: Queues,
+    pub(crate) sessions: Sessions,
+    pub(crate) groups: Groups,
+    /// The names of the queues that have no consumer, oldest first.
+    pub(crate) dead_letters: BTreeMap<QueueId, Box<str>>,
+    pub(crate) subscriptions: Subscriptions,
+    pub(crate) retained: Retained,
+    pub(crate) wills: BTreeMap<QueueId, Will>,
+}
+
+impl State {
+    pub(crate) fn new(settings: &Settings, random: &mut Random) -> Self {
+        Self {
+            queues: Queues::new(settings, random.hash()),
+            sessions: Sessions::new(random.hash()),
+            groups: Groups::default(),
+            dead_letters: BTreeMap::new(),
+            subscriptions: Subscriptions::new(random.hash()),
+            retained: Retained::default(),
+            wills: BTreeMap::new(),
+        }
+    }
+
+    /// The name by which operators know a queue. Only damage leaves a queue without one.
+    pub(crate) fn queue_name(&self, key: QueueKey) -> Option<String> {
+        let queue = &self.queues[key];
+        match self.sessions.get(key) {
+            Some(session) if queue.durable => Some(format!("{}$mqtt", session.client_id)),
+            Some(session) => Some(format!("tmp${}", session.client_id)),
+            None => self
+                .groups
+                .get(key)
+                .map(|group| &group.name)
+                .or(self.dead_letters.get(&queue.id))
+                .map(|name| String::from(&**name)),
+        }
+    }
+
+    /// The session's subscription with this filter, shared or not.
+    pub(crate) fn subscription(&self, key: QueueKey, filter: &str) -> Option<Subscriber> {
+        match split_shared(filter) {
+            Some(_) => self.groups.get(self.groups.find(filter)?)?.member(key),
+            None => self.subscriptions.get(key, filter),
+        }
+    }
+
+    /// About how large a checkpoint would be.
+    pub(crate) fn size_estimate(&self) -> u64 {
+        self.retained.bytes() + 16 * self.retained.len() as u64 + 64 * self.queues.len() as u64
+    }
+
+    pub(crate) fn apply(&mut self, entry: &Entry<'_>) {
+        match *entry {
+            Entry::Retain { number, message } => self.retained.set(number, &message),
+            Entry::Will { queue, delay, message } => {
+                self.wills.insert(queue, Will { message: OwnedMessage::new(&message), delay, due: None });
+            }
+            Entry::WillDue { queue, due } => {
+                self.wills.entry(queue).and_modify(|will| will.due = Some(due));
+            }
+            Entry::WillEnd { queue } => {
+                self.wills.remove(&queue);
+            }
+            _ => {
+                if let Some(key) = entry.queue().and_then(|id| self.queues.find(id)) {
+                    self.apply_to_queue(key, entry);
+                }
+            }
+        }
+    }
+
+    fn apply_to_queue(&mut self, key: QueueKey, entry: &Entry<'_>) {
+        match *entry {
+            Entry::Take { number, weight, .. } => self.queues.take(key, number, weight),
+            Entry::Settle { number, .. } => self.queues.settle(key, number),
+            Entry::Skip { cursor, .. } => self.queues.skip(key, cursor),
+            Entry::Close { .. } => {
+                self.remove_consumer(key);
+                self.queues.remove(key);
+            }
+            Entry::DeadLetter { queue, name } => {
+                self.remove_consumer(key);
+                self.dead_letters.insert(queue, name.into());
+                self.apply_rules(key);
+            }
+            Entry::Group { name, .. } => {
+                let known = self.groups.find(name);
+                if known != Some(key) {
+                    known.into_iter().chain([key]).for_each(|key| self.remove_consumer(key));
+                    self.groups.insert(key, name);
+                    self.apply_rules(key);
+                }
+            }
+            Entry::Session { client_id, expiry, absent_since, .. } => {
+                let known = self.sessions.find(client_id);
+                if known != Some(key) {
+                    // Subscriptions that outlived a damaged record of their session are kept.
+                    let taken = self.queue_name(key).map(|_| key);
+                    known.into_iter().chain(taken).for_each(|key| self.remove_consumer(key));
+                    self.sessions.insert(key, client_id);
+                    self.apply_rules(key);
+                }
+                if let Some(session) = self.sessions.get_mut(key) {
+                    (session.expiry, session.absent_since) = (expiry, absent_since);
+                }
+            }
+            Entry::Subscribe { filter, options, id, .. } => {
+                self.subscribe(filter, Subscriber { queue: key, options, id })
+            }
+            Entry::Unsubscribe { filter, .. } => self.unsubscribe(key, filter),
+            _ => self.apply_to_session(key, entry),
+        }
+    }
+
+    fn apply_to_session(&mut self, key: QueueKey, entry: &Entry<'_>) {
+        let Some(session) = self.sessions.get_mut(key) else { return };
+        match *entry {
+            Entry::Hold { packet_id, .. } => session.held.insert(packet_id),
+            Entry::Release { packet_id, .. } => {
+                session.held.remove(packet_id);
+            }
+            Entry::Send { packet_id, qos, ref carried, .. } => {
+                let cargo = match *carried {
+                    Carried::Nothing => Cargo::Nothing,
+                    Carried::Queued { number, weight } => {
+                        self.queues.take(key, number, weight);
+                        Cargo::Queued(number)
+                    }
+                    Carried::Inline { delivery, message } => {
+                        Cargo::Parcel(Parcel::new(delivery, &message, Batch::NONE, None))
+                    }
+                };
+                session.window.push(packet_id, qos, cargo);
+            }
+            Entry::Received { packet_id, .. } | Entry::Done { packet_id, .. } => {
+                let Some((index, _)) = session.window.find(packet_id) else { return };
+                let over = matches!(entry, Entry::Done { .. });
+                if let Cargo::Queued(number) =
+                    if over { session.window.remove(index) } else { session.window.unload(index) }
+                {
+                    self.queues.settle(key, number);
+                }
+            }
+            Entry::Replay { at, filter, qos, id, after, .. } => {
+                session.replays.push_back(Replay { at, filter: filter.into(), qos, id, after: after.into() });
+            }
+            Entry::ReplayStep { at, topic, .. } => {
+                let Ok(index) = session.replays.binary_search_by_key(&at, |replay| replay.at) else { return };
+                match topic {
+                    Some(topic) => topic.clone_into(&mut session.replays[index].after),
+                    None => drop(session.replays.remove(index)),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_rules(&mut self, key: QueueKey) {
+        if self.queues.has_rules()
+            && let Some(name) = self.queue_name(key)
+        {
+            self.queues.apply_rules(key, &name);
+        }
+    }
+
+    fn subscribe(&mut self, filter: &str, subscriber: Subscriber) {
+        if split_shared(filter).is_none() {
+            return self.subscriptions.insert(filter, subscriber);
+        }
+        let Some((key, session)) = self.groups.find(filter).zip(self.sessions.get_mut(subscriber.queue)) else {
+            return;
+        };
+        session.groups.insert(key);
+        self.change_members(key, |group| group.join(subscriber));
+    }
+
+    fn unsubscribe(&mut self, key: QueueKey, filter: &str) {
+        if let Some(session) = self.sessions.get_mut(key) {
+            session.replays.retain(|replay| &*replay.filter != filter);
+            if let Some(group) = self.groups.find(filter) {
+                session.groups.remove(&group);
+                self.change_members(group, |group| group.leave(key));
+            }
+        }
+        self.subscriptions.remove(key, filter);
+    }
+
+    fn change_members(&mut self, key: QueueKey, change: impl FnOnce(&mut crate::session::Group)) {
+        let Some(group) = self.groups.get_mut(key) else { return };
+        change(group);
+        if let Some((_, filter)) = split_shared(&group.name) {
+            self.subscriptions.insert(filter, Subscriber { queue: key, options: group.options(), id: None });
+        }
+    }
+
+    fn remove_consumer(&mut self, key: QueueKey) {
+        self.subscriptions.remove_all(key);
+        self.dead_letters.remove(&self.queues[key].id);
+        for group in self.sessions.remove(key).into_iter().flat_map(|session| session.groups) {
+            self.change_members(group, |group| group.leave(key));
+        }
+        for member in self.groups.remove(key) {
+            if let Some(session) = self.sessions.get_mut(member) {
+                session.groups.remove(&key);
+            }
+        }
+    }
+}

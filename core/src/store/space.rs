@@ -1,0 +1,80 @@
+//! How much more the store may hold, given its size limit and the free space of its volume.
+//!
+//! Freeing space takes writes, so room is always held back for acknowledgements, a checkpoint and a compaction.
+
+use core::time::Duration;
+
+use crate::{StoreSettings, clock::Time, journal::SECTOR};
+
+const DEFAULT_RESERVE_BYTES: u64 = 256 << 20;
+const MEASURE_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(super) struct Space {
+    settings: StoreSettings,
+    /// What the store's files may add up to.
+    capacity: u64,
+    /// The journal's total at which the store is full, if nothing is freed.
+    full_at: i64,
+    /// Dead letters give way to any other message.
+    pub(super) dead_letter_bytes: u64,
+    /// When the volume was last measured, and the journal's total then.
+    measured: (Time, u64),
+    pub(super) measuring: bool,
+}
+
+impl Space {
+    pub(super) fn new(settings: StoreSettings) -> Self {
+        Self { settings, capacity: 0, full_at: 0, dead_letter_bytes: 0, measured: Default::default(), measuring: false }
+    }
+
+    pub(super) fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
+    /// The volume has `free` of `total` bytes left, with `ours` in the store's files.
+    pub(super) fn set_volume(&mut self, total: u64, free: u64, ours: u64) {
+        let reserve = self.settings.reserve_bytes.unwrap_or(DEFAULT_RESERVE_BYTES.min(total / 20));
+        let on_volume = ours.saturating_add(free).saturating_sub(reserve);
+        self.capacity = on_volume.min(self.settings.max_bytes.unwrap_or(u64::MAX)).min(1 << 60);
+    }
+
+    /// Small enough that what is held back, and what waits to be freed, is a small part of the capacity.
+    pub(super) fn segment_bytes(&self) -> u32 {
+        let bytes = u64::from(self.settings.segment_bytes.min(1 << 28)).min(self.capacity / 64) as u32;
+        (bytes / SECTOR).max(4) * SECTOR
+    }
+
+    /// Sets what is in use, or is held back for checkpoints, at the journal's current total.
+    pub(super) fn set_used(&mut self, used: u64, journal_total: u64) {
+        let held_back = 4 * u64::from(self.segment_bytes());
+        self.full_at = (journal_total + self.capacity) as i64 - used.saturating_add(held_back).min(1 << 61) as i64;
+    }
+
+    /// The bytes left for new messages.
+    #[inline]
+    pub(super) fn room(&self, journal_total: u64) -> u64 {
+        (self.full_at - journal_total as i64).max(0) as u64
+    }
+
+    /// Whether space is short enough that freeing it is worth more work than usual.
+    pub(super) fn is_tight(&self, journal_total: u64) -> bool {
+        self.room(journal_total) <= self.capacity / 4
+    }
+
+    /// When to measure the volume again. Others fill and empty it too, but that matters only to a store that is
+    /// writing or `waiting` for space.
+    pub(super) fn next_measure(&self, journal_total: u64, waiting: bool) -> Option<Time> {
+        let (at, total_then) = self.measured;
+        match journal_total - total_then {
+            _ if self.measuring => None,
+            written if written >= self.segment_bytes().into() => Some(at),
+            0 if !waiting && !self.is_tight(journal_total) => None,
+            _ => Some(at + MEASURE_EVERY),
+        }
+    }
+
+    pub(super) fn set_measured(&mut self, now: Time, journal_total: u64) {
+        self.measured = (now, journal_total);
+    }
+}

@@ -1,0 +1,62 @@
+//! Deadlines, in order. Each timer is set at most once.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    clock::Time,
+    connection::ConnectionKey,
+    queue::{QueueId, QueueKey},
+};
+
+/// Timers that are due together fire in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Timer {
+    /// A connection may have been silent, or lingered, for too long.
+    Connection(ConnectionKey),
+    /// An absent client's session ends.
+    Session(QueueKey),
+    /// A will's delay has passed.
+    Will(QueueId),
+    /// A queue's oldest message may have expired or grown too old.
+    Queue(QueueKey),
+    /// Retained QoS 0 values are due to be stored.
+    SaveRetained,
+    /// A retained value expires.
+    ExpireRetained,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Timers {
+    by_time: BTreeSet<(Time, Timer)>,
+    by_timer: BTreeMap<Timer, Time>,
+}
+
+impl Timers {
+    /// Sets, moves or clears a timer.
+    pub(crate) fn set(&mut self, timer: Timer, at: Option<Time>) {
+        if let Some(old) = self.by_timer.remove(&timer) {
+            self.by_time.remove(&(old, timer));
+        }
+        if let Some(at) = at {
+            self.by_timer.insert(timer, at);
+            self.by_time.insert((at, timer));
+        }
+    }
+
+    /// Sets a timer, unless it is already set to fire no later.
+    pub(crate) fn advance(&mut self, timer: Timer, at: Time) {
+        if self.by_timer.get(&timer).is_none_or(|set| at < *set) {
+            self.set(timer, Some(at));
+        }
+    }
+
+    pub(crate) fn next(&self) -> Option<Time> {
+        self.by_time.first().map(|(at, _)| *at)
+    }
+
+    pub(crate) fn pop_due(&mut self, now: Time) -> Option<Timer> {
+        let (_, timer) = *self.by_time.first().filter(|(at, _)| *at <= now)?;
+        self.set(timer, None);
+        Some(timer)
+    }
+}

@@ -1,0 +1,219 @@
+//! Every subscription, in a tree with one node for each level of a filter.
+//!
+//! Matching costs a lookup for each level of the topic on each branch that fits so far, however many filters there are.
+//! Nothing recurses, since a filter may have thousands of levels.
+
+use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
+use core::hash::{BuildHasher, Hasher};
+
+use hashbrown::HashTable;
+use slab::Slab;
+use spinetail_proto_mqtt::SubscriptionOptions;
+
+use crate::{queue::QueueKey, random::SeededHash};
+
+type NodeKey = u32;
+/// The root is nobody's child, so its key also stands for no child.
+const ROOT: NodeKey = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Subscriber {
+    pub(crate) queue: QueueKey,
+    pub(crate) options: SubscriptionOptions,
+    pub(crate) id: Option<u32>,
+}
+
+#[derive(Debug, Default)]
+struct Node {
+    parent: NodeKey,
+    level: Box<str>,
+    /// The children `+` and `#`.
+    wildcards: [NodeKey; 2],
+    /// The number of other children.
+    literals: u32,
+    subscribers: Vec<Subscriber>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Subscriptions {
+    nodes: Slab<Node>,
+    /// The nodes that are not wildcards, by parent and level.
+    literals: HashTable<NodeKey>,
+    hash: SeededHash,
+    /// Each subscription's place in its node's list.
+    places: BTreeMap<(QueueKey, NodeKey), u32>,
+    /// Changes whenever a match might.
+    generation: u64,
+}
+
+#[inline]
+fn hash(hash: &SeededHash, parent: NodeKey, level: &[u8]) -> u64 {
+    let mut hasher = hash.build_hasher();
+    hasher.write_u32(parent);
+    hasher.write(level);
+    hasher.finish()
+}
+
+fn wildcard(level: &str) -> Option<usize> {
+    ["+", "#"].iter().position(|wildcard| *wildcard == level)
+}
+
+impl Subscriptions {
+    pub(crate) fn new(hash: SeededHash) -> Self {
+        let mut nodes = Slab::new();
+        nodes.insert(Node::default());
+        Self { nodes, literals: HashTable::new(), hash, places: BTreeMap::new(), generation: 1 }
+    }
+
+    #[inline]
+    pub(super) fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    #[inline]
+    fn literal(&self, parent: NodeKey, level: &[u8]) -> Option<NodeKey> {
+        let is_it = |key: &NodeKey| {
+            let node = &self.nodes[*key as usize];
+            node.parent == parent && node.level.as_bytes() == level
+        };
+        self.literals.find(hash(&self.hash, parent, level), is_it).copied()
+    }
+
+    fn child(&self, parent: NodeKey, level: &str) -> Option<NodeKey> {
+        match wildcard(level) {
+            Some(which) => Some(self.nodes[parent as usize].wildcards[which]).filter(|key| *key != ROOT),
+            None => self.literal(parent, level.as_bytes()),
+        }
+    }
+
+    fn node(&self, filter: &str) -> Option<NodeKey> {
+        filter.split('/').try_fold(ROOT, |parent, level| self.child(parent, level))
+    }
+
+    fn add_child(&mut self, parent: NodeKey, level: &str) -> NodeKey {
+        let key = self.nodes.insert(Node { parent, level: level.into(), ..Node::default() }) as NodeKey;
+        if let Some(which) = wildcard(level) {
+            self.nodes[parent as usize].wildcards[which] = key;
+        } else {
+            self.nodes[parent as usize].literals += 1;
+            let rehash = |key: &NodeKey| {
+                let node = &self.nodes[*key as usize];
+                hash(&self.hash, node.parent, node.level.as_bytes())
+            };
+            self.literals.insert_unique(rehash(&key), key, rehash);
+        }
+        key
+    }
+
+    pub(crate) fn get(&self, queue: QueueKey, filter: &str) -> Option<Subscriber> {
+        let node = self.node(filter)?;
+        Some(self.nodes[node as usize].subscribers[*self.places.get(&(queue, node))? as usize])
+    }
+
+    /// Adds a subscription, or replaces the queue's one with the same filter.
+    pub(crate) fn insert(&mut self, filter: &str, subscriber: Subscriber) {
+        self.generation += 1;
+        let mut node = ROOT;
+        for level in filter.split('/') {
+            node = self.child(node, level).unwrap_or_else(|| self.add_child(node, level));
+        }
+        let subscribers = &mut self.nodes[node as usize].subscribers;
+        let place = *self.places.entry((subscriber.queue, node)).or_insert(subscribers.len() as u32) as usize;
+        match subscribers.get_mut(place) {
+            Some(old) => *old = subscriber,
+            None if place == 0 => *subscribers = [subscriber].into(),
+            None => subscribers.push(subscriber),
+        }
+    }
+
+    pub(crate) fn remove(&mut self, queue: QueueKey, filter: &str) {
+        if let Some(node) = self.node(filter) {
+            self.remove_from(queue, node);
+        }
+    }
+
+    pub(crate) fn remove_all(&mut self, queue: QueueKey) {
+        while let Some((node, _)) = { self.places_of(queue).next() } {
+            self.remove_from(queue, node);
+        }
+    }
+
+    fn places_of(&self, queue: QueueKey) -> impl Iterator<Item = (NodeKey, u32)> {
+        self.places.range((queue, 0)..=(queue, NodeKey::MAX)).map(|((_, node), place)| (*node, *place))
+    }
+
+    fn remove_from(&mut self, queue: QueueKey, mut key: NodeKey) {
+        let Some(place) = self.places.remove(&(queue, key)) else { return };
+        self.generation += 1;
+        let subscribers = &mut self.nodes[key as usize].subscribers;
+        subscribers.swap_remove(place as usize);
+        if let Some(moved) = subscribers.get(place as usize) {
+            self.places.insert((moved.queue, key), place);
+        }
+        let is_bare = |node: &Node| node.subscribers.is_empty() && node.literals == 0 && node.wildcards == [ROOT; 2];
+        while key != ROOT && is_bare(&self.nodes[key as usize]) {
+            let Node { parent, level, .. } = self.nodes.remove(key as usize);
+            if let Some(which) = wildcard(&level) {
+                self.nodes[parent as usize].wildcards[which] = ROOT;
+            } else if let Ok(entry) =
+                self.literals.find_entry(hash(&self.hash, parent, level.as_bytes()), |it| *it == key)
+            {
+                entry.remove();
+                self.nodes[parent as usize].literals -= 1;
+            }
+            key = parent;
+        }
+    }
+
+    /// The queue's subscriptions, each with its filter.
+    pub(crate) fn of(&self, queue: QueueKey) -> impl Iterator<Item = (String, Subscriber)> {
+        self.places_of(queue).map(|(key, place)| {
+            let node = &self.nodes[key as usize];
+            let upwards = core::iter::successors(Some(node), |node| {
+                (node.parent != ROOT).then(|| &self.nodes[node.parent as usize])
+            });
+            let mut levels: Vec<_> = upwards.map(|node| &*node.level).collect();
+            levels.reverse();
+            (levels.join("/"), node.subscribers[place as usize])
+        })
+    }
+
+    /// Calls `found` with the subscribers of each filter that matches `topic`. `branches` is scratch space.
+    pub(super) fn find(
+        &self,
+        topic: &[u8],
+        branches: &mut Vec<(NodeKey, usize)>,
+        mut found: impl FnMut(&[Subscriber]),
+    ) {
+        // A node, and where the topic's next level starts: past its end once all its levels are used.
+        let mut next = Some((ROOT, 0));
+        while let Some((key, at)) = next.take().or_else(|| branches.pop()) {
+            let node = &self.nodes[key as usize];
+            // MQTT-4.7.2-1: a wildcard in the first level does not match a topic that starts with `$`.
+            let [plus, rest] = if key == ROOT && topic.first() == Some(&b'$') { [ROOT; 2] } else { node.wildcards };
+            if rest != ROOT {
+                found(&self.nodes[rest as usize].subscribers);
+            }
+            let Some(levels) = topic.get(at..) else {
+                found(&node.subscribers);
+                continue;
+            };
+            if node.literals == 0 && plus == ROOT {
+                continue;
+            }
+            let level = &levels[..levels.iter().position(|byte| *byte == b'/').unwrap_or(levels.len())];
+            let after = at + level.len() + 1;
+            if node.literals > 0 {
+                next = self.literal(key, level).map(|child| (child, after));
+            }
+            if plus != ROOT {
+                branches.extend(next.replace((plus, after)));
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+}

@@ -1,0 +1,1 @@
+//! Sans-IO link protocol between Spinetail routers.

@@ -341,7 +341,7 @@ impl Journal {
         if self.opened.is_some() {
             let (ops, bytes) = self.take_batch(must_sync);
             self.queue_commit(ops, bytes, true);
-        } else if must_sync && !self.sync {
+        } else if must_sync && !self.sync && self.open.base() > SECTOR {
             self.queue_commit(vec![DiskOp::Sync { file: FileName::Segment(self.segment) }], 0, false);
         }
     }

@@ -16,7 +16,7 @@ pub(crate) enum Error {
     InUse(PathBuf),
     #[error("{0:?} is not a Spinetail store, for it has none of a store's files: give the broker's data directory")]
     NoStore(PathBuf),
-    #[error("cannot open the store in {path:?}, and have left it untouched: {source}; {}", open_advice(source))]
+    #[error("cannot open the store in {path:?}, and have left it untouched: {source}{}", open_advice(source))]
     Store { path: PathBuf, source: OpenError },
     #[error("cannot listen on {address} for listener {listener:?}: {source}{}", listen_advice(source))]
     Listen { listener: String, address: SocketAddr, source: io::Error },
@@ -39,8 +39,8 @@ impl Error {
 
 fn open_advice(error: &OpenError) -> &'static str {
     match error {
-        OpenError::NewerFormat { .. } => "use the newer release that wrote it",
-        OpenError::Disk(_) => "check the disk and the files' permissions",
+        OpenError::NewerFormat { .. } => "",
+        OpenError::Disk(_) => "; check the disk and the files' permissions",
     }
 }
 

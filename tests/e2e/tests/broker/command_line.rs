@@ -37,9 +37,11 @@ fn with_no_data_dir_it_stores_in_the_users_data_directory(binary: Binary) {
     let home = setup.dir().to_str().unwrap().to_owned();
     let data = format!("{home}/xdg/spinetail");
     let expect_store_in = |setup: &spinetail_e2e::Setup, directory: &str| {
-        let process = setup.spawn(&["run", "--listen", "127.0.0.1:0"]);
+        let mut process = setup.spawn(&["run", "--listen", "127.0.0.1:0"]);
         process.log().expect(&["listening on"]);
         process.log().expect(&[directory]);
+        process.signal(Signal::TERM);
+        process.expect_success();
         assert!(std::fs::exists(format!("{directory}/format")).unwrap());
     };
     expect_store_in(&setup, &format!("{home}/.local/share/spinetail"));

@@ -39,6 +39,11 @@ fn an_unknown_socket_factory_is_never_served_as_plain_text(binary: Binary) {
     expect_error(binary, config, "com.example", &["socketfactory-class"]);
 }
 
+fn a_host_name_that_may_not_be_resolved_is_an_error(binary: Binary) {
+    let config = Config::default().host("gateway").net(r#"dns-resolve-enabled="false""#);
+    binary.setup().config(config).spawn_check().expect_failure(&["gateway", "dns-resolve-enabled"]);
+}
+
 fn a_duplicate_port_is_an_error(binary: Binary) {
     let xml = r#"<router name="test"><swiftlet name="sys$mqtt"><listeners>
         <listener name="first" bindaddress="127.0.0.1" port="18830"/>
@@ -61,6 +66,7 @@ on_every_binary!(
     a_misspelt_name_is_shown_with_the_nearest_valid_one,
     a_bad_value_is_shown_with_its_attribute,
     an_unknown_socket_factory_is_never_served_as_plain_text,
+    a_host_name_that_may_not_be_resolved_is_an_error,
     a_duplicate_port_is_an_error,
     broken_xml_is_an_error,
     a_missing_variable_or_file_is_an_error,

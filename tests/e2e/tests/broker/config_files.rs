@@ -24,6 +24,12 @@ fn check_shows_the_settings_that_would_hold(binary: Binary) {
     }
 }
 
+fn number_selector_tasks_sets_the_event_loops_unless_threads_is_given(binary: Binary) {
+    let setup = || binary.setup().config(Config::default().net(r#"number-selector-tasks="2""#));
+    setup().start().log().expect(&["event loops: 2"]);
+    setup().args(&["--threads", "3"]).start().log().expect(&["event loops: 3"]);
+}
+
 fn values_come_from_the_environment_and_from_files(binary: Binary) {
     let config = Config::default().mqtt(r#"receive-maximum="1${env:DIGIT}""#);
     let config = config.template(r#"max-message-size="${file:size.txt}""#);
@@ -49,6 +55,7 @@ fn parts_of_a_swiftmq_file_that_mean_nothing_here_are_listed_once(binary: Binary
 on_every_binary!(
     check_accepts_a_good_file_and_touches_nothing,
     check_shows_the_settings_that_would_hold,
+    number_selector_tasks_sets_the_event_loops_unless_threads_is_given,
     values_come_from_the_environment_and_from_files,
     parts_of_a_swiftmq_file_that_mean_nothing_here_are_listed_once,
 );

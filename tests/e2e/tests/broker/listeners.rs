@@ -45,8 +45,16 @@ fn a_host_access_list_keeps_out_everyone_else_and_logs_it(binary: Binary) {
         assert!(!admits(&broker), "{entry}");
         broker.log().expect(&["WARN", "127.0.0.1", "access"]);
     }
-    let unresolved = Config::default().host("127.0.0.2").net(r#"dns-resolve-enabled="false""#);
-    assert!(!admits(&binary.start_with(unresolved)));
+}
+
+fn reuse_serversockets_lets_a_restart_take_the_port_that_its_clients_still_hold(binary: Binary) {
+    let mut broker = binary.start();
+    let address = broker.address().to_string();
+    let _client = broker.client(V311, "c");
+    broker.kill();
+    let successor = |net| binary.setup().config(Config::default().net(net)).args(&["--listen", &address]);
+    successor(r#"reuse-serversockets="false""#).spawn_run().expect_failure(&[&address]);
+    assert!(admits(&successor("").start()));
 }
 
 fn max_connections_refuses_with_a_connack_until_a_place_is_free(binary: Binary) {
@@ -110,6 +118,7 @@ on_every_binary!(
     ipv6_is_served_where_the_machine_has_it_and_is_a_clear_error_elsewhere,
     a_host_access_list_admits_by_pattern_range_or_name,
     a_host_access_list_keeps_out_everyone_else_and_logs_it,
+    reuse_serversockets_lets_a_restart_take_the_port_that_its_clients_still_hold,
     max_connections_refuses_with_a_connack_until_a_place_is_free,
     a_refused_client_sees_the_end_of_the_stream_without_waiting_for_the_delay,
     reject_disconnect_delay_bounds_how_long_a_refused_socket_lingers,

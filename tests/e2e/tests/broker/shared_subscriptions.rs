@@ -1,5 +1,8 @@
 //! A shared subscription is a work queue.
 
+use std::time::Instant;
+
+use spinetail_e2e::PATIENCE;
 use spinetail_e2e::prelude::*;
 
 const JOBS: &str = "$share/g/jobs";
@@ -15,8 +18,8 @@ fn each_message_goes_to_one_member_of_any_version(binary: Binary) {
         publish_jobs(&broker, 60, qos);
         let mut shares = [const { Vec::<usize>::new() }; 3];
         // A group's messages are not ordered with a member's own, so one pass may leave some behind.
-        let start = std::time::Instant::now();
-        while shares.concat().len() < 60 && start.elapsed() < spinetail_e2e::PATIENCE {
+        let start = Instant::now();
+        while shares.concat().len() < 60 && start.elapsed() < PATIENCE {
             for (member, share) in members.iter_mut().zip(&mut shares) {
                 share.extend(member.drain().iter().map(|job| job.text().parse::<usize>().unwrap()));
             }

@@ -50,11 +50,13 @@ pub(super) struct Connection {
     /// When the router logged the CONNECT.
     pub(super) accepted: Option<Moment>,
     pub(super) resumed: bool,
+    /// It resumed its session while writes were failing. That is answered without a sync, so that queues can drain.
+    pub(super) resumed_unsynced: bool,
     /// The client has had its CONNACK.
     pub(super) answered: bool,
     /// When the router logged the end, or died.
     pub(super) ended: Option<Moment>,
-    /// The router logged an orderly end.
+    /// The router logged an orderly end as it read from it, so none of those bytes were still set aside unparsed.
     pub(super) ended_well: bool,
     /// How much the router had been handed by the end.
     pub(super) bytes_read: usize,

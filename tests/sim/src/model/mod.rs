@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use spinetail_core::{DropReason, Event};
+use spinetail_core::{DropReason, Event, FileName, Lane};
 use spinetail_wire::{Publish, Version};
 
 use self::history::{Connection, Delivery, History, Moment, Session};
@@ -24,7 +24,7 @@ pub(crate) use self::{
     subscriptions::{EVERYTHING, FILTERS, GROUPS, TOPICS, WILL_TOPIC},
 };
 use crate::{
-    Observation, pipe_of,
+    DiskStep, Observation, pipe_of,
     trace::{Violation, require},
 };
 
@@ -52,6 +52,10 @@ pub(crate) struct Model {
     history: History,
     reports: Reports,
     clients: BTreeMap<usize, Client>,
+    /// The pipe that a router is reading from in this very turn.
+    reading: Option<usize>,
+    /// After a failed write, how many more syncs of the journal it takes to be sure that the router is past it.
+    syncs_to_recover: u32,
     /// Everything has been delivered and acknowledged, so only retained values may still come.
     drained: bool,
 }
@@ -75,7 +79,9 @@ impl Model {
     }
 
     pub(crate) fn set_time(&mut self, time: Duration) {
-        self.history.now.time = time;
+        if std::mem::replace(&mut self.history.now.time, time) != time {
+            self.reading = None;
+        }
     }
 
     pub(crate) fn observe(&mut self, observation: &Observation) {
@@ -83,6 +89,7 @@ impl Model {
         let history = &mut self.history;
         match observation {
             Observation::Read { socket, bytes } => {
+                self.reading = Some(socket.pipe());
                 if let Some(connection) = history.connections.get_mut(&socket.pipe()).filter(|c| c.ended.is_none()) {
                     connection.bytes_read += bytes;
                 }
@@ -90,15 +97,26 @@ impl Model {
             Observation::Logged(_, Event::Connected { peer, resumed, .. }) => {
                 if let Some(connection) = pipe_of(*peer).and_then(|pipe| history.connections.get_mut(&pipe)) {
                     (connection.accepted, connection.resumed) = (Some(now), *resumed);
+                    connection.resumed_unsynced = *resumed && self.syncs_to_recover > 0;
                 }
             }
             Observation::Logged(_, Event::Disconnected { peer, fault, .. }) => {
                 if let Some(connection) = pipe_of(*peer).and_then(|pipe| history.connections.get_mut(&pipe)) {
-                    (connection.ended, connection.ended_well) = (Some(now), !fault);
+                    (connection.ended, connection.ended_well) = (Some(now), !fault && self.reading == pipe_of(*peer));
                 }
             }
-            Observation::Logged(_, Event::Damage { .. } | Event::Lost { .. }) => self.reports.damage = true,
-            Observation::Started(_) => history.starts.push(now),
+            Observation::Logged(_, Event::Damage { .. } | Event::Lost { .. } | Event::LostRecords { .. }) => {
+                self.reports.damage = true
+            }
+            Observation::Disk { lane: Lane::Commit | Lane::Upkeep, failed: true, .. } => self.syncs_to_recover = 3,
+            Observation::Disk { lane: Lane::Commit, step: DiskStep::Sync(FileName::Segment(_)), .. } => {
+                self.syncs_to_recover = self.syncs_to_recover.saturating_sub(1);
+            }
+            Observation::Stopping(_) => self.reading = None,
+            Observation::Started(_) => {
+                history.starts.push(now);
+                self.syncs_to_recover = 0;
+            }
             Observation::Halted { stats, .. } => {
                 history.halts.push((now.tick, history.synced_before));
                 history.connections.values_mut().for_each(|connection| _ = connection.ended.get_or_insert(now));
@@ -120,6 +138,7 @@ impl Model {
             opened,
             accepted: None,
             resumed: false,
+            resumed_unsynced: false,
             answered: false,
             ended: None,
             ended_well: false,

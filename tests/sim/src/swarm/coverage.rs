@@ -58,7 +58,7 @@ impl Coverage {
                 Event::StoreFull { .. } => Goal::StoreFull,
                 Event::TornTail { .. } => Goal::TornTail,
                 Event::Damage { .. } => Goal::Damage,
-                Event::Lost { .. } => Goal::LostToDamage,
+                Event::Lost { .. } | Event::LostRecords { .. } => Goal::LostToDamage,
                 _ => return,
             },
             Observation::Disk { step, failed: true, .. } => match step {

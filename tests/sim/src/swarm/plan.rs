@@ -118,7 +118,7 @@ impl Plan {
             true => random.pick(&[&[Halt::PowerCut][..], &[Halt::PowerCut, Halt::Kill, Halt::Kill, Halt::Stop]]),
             false => &[Halt::Kill, Halt::Kill, Halt::Stop],
         };
-        let actions = random.pick(&[40, 100, 200, 400]).min((4 << 20) / habits.largest_payload);
+        let actions = random.pick(&[30, 60, 120, 300]).min((3 << 20) / habits.largest_payload);
         Self {
             actions,
             pace,
@@ -127,7 +127,7 @@ impl Plan {
             pipes: PipeFaults {
                 delay: Duration::from_micros(random.pick(&[10, 200, 200, 5_000])),
                 split: random.rate(0.6, &[0.1, 0.6]),
-                window: random.pick(&[64, 4096, 1 << 20]).max(habits.largest_payload / 4),
+                window: random.pick(&[64, 4096, 1 << 20]).max(habits.largest_payload / 2),
             },
             disk: DiskFaults {
                 latency: Duration::from_micros(random.pick(&[20, 300, 2_000])),

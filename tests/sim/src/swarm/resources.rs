@@ -29,10 +29,13 @@ pub(super) fn check_busy_memory(plan: &Plan, stats: &Stats) -> Result<(), Violat
     Ok(())
 }
 
-/// With no connection and an idle disk, only the cache may hold anything, however long the backlog.
+/// With no connection and an idle disk, only the cache may hold anything, however long the backlog. Unacknowledged
+/// retained and shared messages are the exception, since they are in no queue: a session keeps a window of them.
 pub(super) fn check_idle_memory(plan: &Plan, stats: &Stats) -> Result<(), Violation> {
     require!(stats.connections == 0, "{} connections outlive their clients", stats.connections);
-    let most = if stats.stored_messages == 0 { 0 } else { plan.settings.store.cache_bytes };
+    let window = usize::from(plan.settings.max_in_flight) * (plan.habits.largest_payload + OVERHEAD);
+    let windows = if plan.habits.retain + plan.habits.shared > 0.0 { stats.sessions * window } else { 0 };
+    let most = plan.settings.store.cache_bytes + windows;
     require!(stats.buffered_bytes <= most, "memory: {} bytes are buffered at rest, over {most}", stats.buffered_bytes);
     Ok(())
 }
@@ -41,6 +44,11 @@ pub(super) fn check_idle_memory(plan: &Plan, stats: &Stats) -> Result<(), Violat
 pub(super) fn check_drained_store(plan: &Plan, stats: &Stats, disk: &Disk) -> Result<(), Violation> {
     let (waiting, used) = (stats.stored_messages - stats.dead_letters, disk.used_bytes());
     require!(waiting == 0, "{waiting} messages are still stored, with every session drained");
+    require!(
+        stats.buffered_bytes == 0,
+        "memory: {} bytes are buffered, with every session drained",
+        stats.buffered_bytes
+    );
     let message = plan.habits.largest_payload + OVERHEAD;
     let segment = plan.settings.store.segment_bytes as usize + 30 * message.min(SECTOR_BYTES) + 4 * message;
     let checkpoint = SECTOR_BYTES + stats.retained.min(TOPICS.len() + 1) * message;

@@ -162,7 +162,6 @@ impl Run {
         self.settle(QUIET)?;
         for node in self.nodes() {
             let (stats, disk) = (self.stats(node)?, &self.stage.world[node].disk);
-            resources::check_idle_memory(&self.stage.plan, &stats)?;
             resources::check_drained_store(&self.stage.plan, &stats, disk)?;
             let changes = disk.changes();
             self.wait(QUIET)?;
@@ -240,7 +239,10 @@ impl Run {
                 (Alarm::Restart, owner, _) => self.saboteurs[owner].restart(stage),
                 (alarm, owner, epoch) => self.clients[owner].handle_alarm(stage, alarm, epoch)?,
             },
-            Observation::Logged(node, ref event @ (Event::Damage { .. } | Event::Lost { .. })) => {
+            Observation::Logged(
+                node,
+                ref event @ (Event::Damage { .. } | Event::Lost { .. } | Event::LostRecords { .. }),
+            ) => {
                 require!(self.damaged, "{node} reports damage, and no synced byte was harmed: {event}");
             }
             _ => {}

@@ -108,7 +108,14 @@ impl Saboteur {
     /// Harms the files of a router that has been idle, so that the harm cannot pass for a torn tail.
     pub(super) fn damage(&mut self, stage: &mut Stage, damage: Damage) {
         let disk = &stage.world[self.node].disk;
-        let files = disk.files().filter(|(name, bytes)| *name != FileName::Format && !bytes.is_empty());
+        // A checkpoint can stand damage to one of its two copies.
+        let spare_mirrors = self.random.chance(0.5);
+        let files = disk.files().filter(|(name, bytes)| match name {
+            FileName::Format => false,
+            FileName::Mirror(_) => !spare_mirrors,
+            FileName::Checkpoint(_) => spare_mirrors,
+            _ => !bytes.is_empty(),
+        });
         let files: Vec<_> = files.map(|(name, bytes)| (name, bytes.len(), stage.model.payloads_in(bytes))).collect();
         let payloads = files.iter().flat_map(|(name, _, found)| found.iter().map(move |found| (*name, found.clone())));
         let payloads: Vec<_> = payloads.collect();

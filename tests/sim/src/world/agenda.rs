@@ -11,6 +11,8 @@ pub(crate) enum Due {
     Socket(Socket),
     /// A node's event loop wakes.
     Turn(NodeId),
+    /// A router's timeout may have come.
+    Timeout(NodeId),
     /// The next step of a disk job ends.
     DiskStep(NodeId, u64),
     Alarm(u64),

@@ -50,6 +50,8 @@ pub enum Observation {
     Started(NodeId),
     /// Recovery has failed, and the process has ended.
     FailedToStart(NodeId, OpenError),
+    /// A router is told to shut down.
+    Stopping(NodeId),
     /// A process has ended, with these last `stats` if its router was running.
     Halted { node: NodeId, halt: Halt, stats: Option<Stats> },
 }
@@ -120,6 +122,7 @@ impl World {
                     None => return Ok(Some(Observation::Stirred(socket))),
                 },
                 Some(Due::Turn(node)) => self.nodes[node.0].turn(&mut self.around)?,
+                Some(Due::Timeout(node)) => self.nodes[node.0].check_timeout(&mut self.around.agenda),
                 Some(Due::DiskStep(node, job)) => self.nodes[node.0].step_disk(job, &mut self.around),
             }
         }

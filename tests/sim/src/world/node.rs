@@ -60,7 +60,11 @@ pub struct Node {
     pub(super) clock: Clock,
     id: NodeId,
     process: Process,
-    next_turn: Option<Duration>,
+    woken: bool,
+    /// When the router wants its next turn.
+    deadline: Option<Duration>,
+    /// When that is next looked at. Deadlines move with every turn, and planning each would flood the agenda.
+    next_check: Option<Duration>,
     fruitless_turns: u32,
     random: Random,
 }
@@ -74,7 +78,9 @@ impl Node {
             clock: Clock::new(),
             id,
             process: Process::Down,
-            next_turn: None,
+            woken: false,
+            deadline: None,
+            next_check: None,
             fruitless_turns: 0,
             random,
         }
@@ -124,6 +130,7 @@ impl Node {
         match &mut self.process {
             Process::Running { event_loop, stopping } if halt == Halt::Stop => {
                 if !std::mem::replace(stopping, true) {
+                    around.observations.push_back(Observation::Stopping(self.id));
                     event_loop.router.shut_down(self.clock.read(around.agenda.now));
                     event_loop.report(around);
                     self.wake(&mut around.agenda);
@@ -188,22 +195,27 @@ impl Node {
     }
 
     fn wake(&mut self, agenda: &mut Agenda) {
-        let time = agenda.now + self.random.up_to(self.wake_delay);
-        self.plan_turn(time, agenda);
+        if !std::mem::replace(&mut self.woken, true) {
+            agenda.plan(agenda.now + self.random.up_to(self.wake_delay), Due::Turn(self.id));
+        }
     }
 
-    fn plan_turn(&mut self, time: Duration, agenda: &mut Agenda) {
-        if self.next_turn.is_none_or(|planned| time < planned) {
-            self.next_turn = Some(time);
-            agenda.plan(time, Due::Turn(self.id));
+    /// The router gets a turn only when it has asked for one, so a deadline that it forgets to name is not hidden.
+    pub(super) fn check_timeout(&mut self, agenda: &mut Agenda) {
+        self.next_check.take_if(|time| *time <= agenda.now);
+        match self.deadline {
+            Some(deadline) if deadline <= agenda.now => self.wake(agenda),
+            Some(deadline) if self.next_check.is_none_or(|time| deadline < time) => {
+                self.next_check = Some(deadline);
+                agenda.plan(deadline, Due::Timeout(self.id));
+            }
+            _ => {}
         }
     }
 
     pub(super) fn turn(&mut self, around: &mut Surroundings) -> Result<(), Violation> {
         let time = around.agenda.now;
-        if self.next_turn.take_if(|planned| *planned == time).is_none() {
-            return Ok(());
-        }
+        (self.woken, self.deadline) = (false, None);
         let Process::Running { event_loop, stopping } = &mut self.process else { return Ok(()) };
         let progress = event_loop.turn(self.clock.read(time), &mut self.disk, around);
         if *stopping && event_loop.router.is_stopped() {
@@ -211,14 +223,14 @@ impl Node {
             self.exit(Halt::Stop, around);
             return Ok(());
         }
-        let deadline = event_loop.router.poll_timeout().map(|deadline| self.clock.time_of(deadline));
-        let at_once = !event_loop.stirred.is_empty() || deadline.is_some_and(|deadline| deadline <= time);
+        self.deadline = event_loop.router.poll_timeout().map(|deadline| self.clock.time_of(deadline));
+        let at_once = !event_loop.stirred.is_empty() || self.deadline.is_some_and(|deadline| deadline <= time);
         self.fruitless_turns = if at_once && !progress { self.fruitless_turns + 1 } else { 0 };
         require!(self.fruitless_turns < SPIN_TURNS, "{} spins: it asks for turn after turn and does nothing", self.id);
         if at_once {
             self.wake(&mut around.agenda);
-        } else if let Some(deadline) = deadline {
-            self.plan_turn(deadline, &mut around.agenda);
+        } else {
+            self.check_timeout(&mut around.agenda);
         }
         Ok(())
     }

@@ -64,10 +64,13 @@ fn a_zeroed_file_is_named_and_kept_and_the_other_messages_are_served() {
         let mut s = backlog(1000);
         s.halt(halt);
         let (zeroed, _) = place_of(&mut s, victim);
-        let intact: Vec<_> = (0..1000).filter(|number| !holds(&mut s, zeroed, *number)).collect();
+        let held = numbers_in(&mut s, zeroed);
         s.disk().edit(zeroed, |bytes| bytes.fill(0));
         s.start();
-        assert_eq!(s.wake("s1"), intact);
+        // Compaction may have left a second copy of some of them.
+        let got = s.wake("s1");
+        assert!(got.is_sorted_by(|a, b| a < b) && !got.contains(&victim));
+        assert_eq!((0..1000).find(|number| !got.contains(number) && !held.contains(number)), None);
         assert!(s.logged(|event| matches!(event, Event::Damage { file, .. } if *file == zeroed)));
         assert!(s.disk().set_aside(zeroed).is_some());
 
@@ -78,9 +81,27 @@ fn a_zeroed_file_is_named_and_kept_and_the_other_messages_are_served() {
     }
 }
 
-fn holds(s: &mut Scenario, file: FileName, number: usize) -> bool {
+fn numbers_in(s: &mut Scenario, file: FileName) -> Vec<usize> {
     let (_, bytes) = s.disk().files().find(|(name, _)| *name == file).unwrap();
-    String::from_utf8_lossy(bytes).contains(&format!("#{number:06}."))
+    String::from_utf8_lossy(bytes)
+        .split('#')
+        .filter_map(|rest| rest.get(..7)?.strip_suffix('.')?.parse().ok())
+        .collect()
+}
+
+#[test]
+fn a_damaged_message_that_a_group_had_lent_out_is_reported_and_frees_its_space() {
+    let mut s = Scenario::new(small_segments());
+    let member = s.connect(Version::V5, Connect::new("member").persistent());
+    s.subscribe(member, "$share/g/jobs", 1);
+    let publisher = s.publisher();
+    s.publish_all(publisher, "jobs", 0..3, LENGTH);
+    s.hang_up(member);
+    s.advance(5 * SECOND);
+    let (damaged, at) = place_of(&mut s, 1);
+    s.disk().edit(damaged, |bytes| bytes[at + 50] ^= 4);
+    assert_eq!(s.wake("member"), [0, 2]);
+    assert_eq!((s.stats().stored_messages, s.dropped(DropReason::Damaged)), (0, 1));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use spinetail_sim::{
     Halt,
     router::{LikePattern, Overflow, QueueLimits, QueueRule},
-    wire::{Disconnect, ServerPacket},
+    wire::{Disconnect, Property, ServerPacket},
 };
 
 use super::*;
@@ -98,7 +98,8 @@ fn a_queue_takes_four_fifths_of_the_space_that_the_others_leave() {
 #[test]
 fn a_clean_session_at_its_limit_is_disconnected_and_no_publish_is_refused() {
     let mut s = limited("tmp$%", Some(20 << 10), None, Overflow::Refuse);
-    let (publisher, slow) = (s.publisher(), s.connect(Version::V5, Connect::new("slow")));
+    let (publisher, slow) =
+        (s.publisher(), s.connect(Version::V5, Connect::new("slow").with(Property::ReceiveMaximum(1))));
     s.subscribe(slow, "t", 1);
     s.publish_all(publisher, "t", 0..100, 1024);
     let last = std::iter::from_fn(|| s.receive(slow)).last();

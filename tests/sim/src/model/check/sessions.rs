@@ -1,5 +1,7 @@
 //! A persistent session is there until it expires or its client ends it, and not afterwards.
 
+use std::time::Duration;
+
 use crate::{
     model::history::History,
     trace::{Violation, require},
@@ -8,7 +10,11 @@ use crate::{
 /// Whether the session of the answered connection `pipe` may be gone by now.
 pub(in crate::model) fn may_be_gone(history: &History, pipe: usize) -> bool {
     let connection = &history.connections[&pipe];
-    connection.ended.is_some_and(|ended| history.may_have_passed(connection.terms.keeps, ended, history.now.time))
+    let keeps = connection.terms.keeps;
+    // Its expiry then counts from an earlier absence.
+    let forgotten = connection.resumed_unsynced && connection.accepted.is_some_and(|at| history.may_be_undone(at.tick));
+    forgotten && keeps != Duration::MAX
+        || connection.ended.is_some_and(|ended| history.may_have_passed(keeps, ended, history.now.time))
 }
 
 /// `pipe` has its CONNACK, and `previous` was its client's last connection to get one.

@@ -41,7 +41,8 @@ fn is_due(history: &History, pipe: usize) -> bool {
     let connection = &history.connections[&pipe];
     let (Some(accepted), Some(ended)) = (connection.accepted, connection.ended) else { return false };
     // The CONNACK of a clean session does not wait for its will to be synced.
-    let stored = !connection.terms.keeps.is_zero() && connection.answered || !history.may_be_undone(accepted.tick);
+    let promised = !connection.terms.keeps.is_zero() && connection.answered && !connection.resumed_unsynced;
+    let stored = promised || !history.may_be_undone(accepted.tick);
     let waited = history.accepted_after(pipe).next().is_none_or(|(next, at)| {
         let in_time = next.resumed && !history.must_have_passed(wait(connection), ended, at);
         !in_time && !history.may_be_undone(at.tick)

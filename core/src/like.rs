@@ -1,6 +1,7 @@
 //! SQL LIKE patterns, which the configuration uses for host and queue names.
 
 use alloc::vec::Vec;
+use core::fmt::{self, Write};
 
 /// A pattern in which `%` is any run of characters, `_` is any one, and `\` makes the next character literal.
 ///
@@ -58,6 +59,17 @@ impl LikePattern {
                 }
             }
         }
+    }
+}
+
+impl fmt::Display for LikePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|token| match *token {
+            Token::Run => f.write_char('%'),
+            Token::One => f.write_char('_'),
+            Token::Literal(special @ ('%' | '_' | '\\')) => write!(f, "\\{special}"),
+            Token::Literal(other) => f.write_char(other),
+        })
     }
 }
 

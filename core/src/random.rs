@@ -12,13 +12,17 @@ pub(crate) struct Random {
 }
 
 impl Random {
-    pub(crate) fn new(seed: u64) -> Self {
-        Self { hasher: SipHasher24::new_with_keys(seed, !seed), drawn: 0 }
+    pub(crate) fn new(seed: u128) -> Self {
+        Self { hasher: SipHasher24::new_with_keys(seed as u64, (seed >> 64) as u64), drawn: 0 }
     }
 
     pub(crate) fn draw(&mut self) -> u64 {
         self.drawn += 1;
         self.hasher.hash(&self.drawn.to_le_bytes())
+    }
+
+    pub(crate) fn draw_wide(&mut self) -> u128 {
+        u128::from(self.draw()) << 64 | u128::from(self.draw())
     }
 
     pub(crate) fn hash(&mut self) -> SeededHash {

@@ -42,11 +42,12 @@ impl Router {
         opening: Opening,
         report: Report,
     ) -> Self {
-        let timers = broker::arm_all(&mut state, &settings, opening.stamp.moment.time, &mut random);
+        let timers = broker::arm_all(&mut state, &settings, &opening, &mut random);
+        let gate = opening.gate;
         let store = Store::open(&settings.store, opening, &mut state);
         let connections = Connections::new(settings.listeners.clone());
         let parts = Parts { settings, state, store, connections, timers, report, random };
-        let mut router = Self { clock, broker: Broker::new(parts) };
+        let mut router = Self { clock, broker: Broker::new(parts, gate) };
         let Stats { sessions, stored_messages: messages, retained, .. } = router.stats();
         router.broker.parts.report.event(Event::Opened { sessions, messages, retained });
         router

@@ -112,10 +112,8 @@ pub(crate) fn serve(parts: &mut Parts, key: QueueKey) {
 fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: &Retained) {
     loop {
         let head = queues.head(key, outlet.journal);
-        let replay_is_next = outlet.session.replays.front().is_some_and(|replay| match head {
-            Head::Empty => true,
-            Head::Ready(number) | Head::OnDisk(number) => replay.at < number,
-        });
+        let replay_is_next =
+            outlet.session.replays.front().is_some_and(|replay| head.number().is_none_or(|next| replay.at < next));
         if replay_is_next {
             if replay_one(outlet, retained).is_none() {
                 return;

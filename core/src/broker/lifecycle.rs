@@ -45,13 +45,11 @@ impl Cause {
 #[derive(Debug)]
 pub(super) struct Ended([Batch; 1024]);
 
-impl Default for Ended {
-    fn default() -> Self {
-        Self([Batch::NONE; 1024])
-    }
-}
-
 impl Ended {
+    pub(super) fn new(gate: Batch) -> Self {
+        Self([gate; 1024])
+    }
+
     fn gate(&mut self, hash: u64) -> &mut Batch {
         &mut self.0[hash as usize % 1024]
     }
@@ -253,9 +251,12 @@ fn leave_session(broker: &mut Broker, key: QueueKey) {
     (session.connection, session.absent_since) = (None, Some(now));
     session.replays.retain(|replay| replay.qos > QoS::AtMostOnce);
     session.window.interrupt(|parcel| {
-        if let Some((loan, group)) = parcel.loan.and_then(|loan| Some((loan, parts.state.groups.get_mut(loan.group)?)))
+        if let Some(loan) = parcel.loan
+            && let Some(key) = parts.state.queues.find(loan.group)
+            && let Some(group) = parts.state.groups.get_mut(key)
         {
             group.returned.insert(loan.number, parcel);
+            parts.store.woken.push(key);
         }
     });
     let (groups, ends) = (session.groups.clone(), session.ends(parts.settings.session_timeout));

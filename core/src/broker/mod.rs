@@ -23,8 +23,16 @@ use spinetail_proto_mqtt::ReasonCode;
 pub(crate) use timeouts::{arm_all, fire, save_retained};
 
 use crate::{
-    DropReason, Event, Settings, clock::Time, connection::Connections, journal::Entry, queue::QueueKey, random::Random,
-    report::Report, state::State, store::Store, timer::Timers,
+    DropReason, Event, Settings,
+    clock::Time,
+    connection::Connections,
+    journal::{Batch, Entry},
+    queue::QueueKey,
+    random::Random,
+    report::Report,
+    state::State,
+    store::Store,
+    timer::Timers,
 };
 
 /// The router's parts, each of which owns its state.
@@ -86,8 +94,15 @@ pub(crate) struct Broker {
 }
 
 impl Broker {
-    pub(crate) fn new(parts: Parts) -> Self {
-        Self { parts, publisher: Publisher::default(), ended: Box::default(), scratch: Vec::new(), stopping: false }
+    /// Until the batch `opened` is synced, a crash could undo the end of any session.
+    pub(crate) fn new(parts: Parts, opened: Batch) -> Self {
+        Self {
+            parts,
+            publisher: Publisher::default(),
+            ended: Box::new(lifecycle::Ended::new(opened)),
+            scratch: Vec::new(),
+            stopping: false,
+        }
     }
 
     /// Ends an operation, and does what it left for later.

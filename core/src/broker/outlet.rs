@@ -19,7 +19,7 @@ use crate::{
 pub(super) enum Origin {
     OwnQueue,
     Retained,
-    Group { key: QueueKey, durable: bool },
+    Group { group: QueueId, durable: bool },
 }
 
 #[derive(Debug)]
@@ -104,8 +104,8 @@ impl<'a> Outlet<'a> {
         let Item { number, stored, gate, delivery, ref message } = *item;
         let qos = delivery.qos;
         let (cargo, keep) = match (origin, self.durable) {
-            (Origin::Group { key, .. }, _) if qos == QoS::AtLeastOnce => {
-                (Cargo::Parcel(Parcel::new(delivery, message, gate, Some(Loan { group: key, number, stored }))), true)
+            (Origin::Group { group, .. }, _) if qos == QoS::AtLeastOnce => {
+                (Cargo::Parcel(Parcel::new(delivery, message, gate, Some(Loan { group, number, stored }))), true)
             }
             // A session that ends with its connection sends nothing twice.
             (_, None) => (Cargo::Nothing, false),

@@ -61,7 +61,7 @@ impl<'a> Dealer<'a> {
             let delivery = Delivery { qos, retain, subscription_ids: &self.subscription_ids };
             return Some(outlet.send(
                 &Item { delivery, ..*item },
-                Origin::Group { key: self.key, durable: item.stored && queues[self.key].durable },
+                Origin::Group { group: queues[self.key].id, durable: item.stored && queues[self.key].durable },
             ));
         }
     }
@@ -101,7 +101,7 @@ pub(super) fn dispatch(parts: &mut Parts, key: QueueKey) {
         }
     }
     while dealer.group.next_member().is_some()
-        && let Head::Ready(number) = queues.head(key, dealer.journal)
+        && let Head::Ready(number) = queues.head_without_window(key, dealer.journal)
         && let Some(item) = queues.item(key, number)
         && let Some(lent) = dealer.deal(&item, queues)
     {
@@ -133,8 +133,8 @@ pub(super) fn rejoin(parts: &mut Parts, key: QueueKey) {
 
 /// A member has acknowledged what it was lent.
 pub(super) fn settle(parts: &mut Parts, loan: Loan) {
-    if loan.stored {
-        parts.state.queues.finish(loan.group, loan.number, &mut parts.store.journal);
+    if let Some(key) = parts.state.queues.find(loan.group).filter(|_| loan.stored) {
+        parts.state.queues.finish(key, loan.number, &mut parts.store.journal);
     }
 }
 
@@ -156,7 +156,8 @@ pub(super) fn depart(parts: &mut Parts, key: QueueKey) {
     let queue = &mut parts.state.queues[key];
     queue.attached = false;
     // What is in the journal need not wait in memory for a member to return.
-    if queue.load().unstored_messages == 0 && group.returned.values().all(|parcel| parcel.item().stored) {
+    let all_back = group.returned.len() == queue.backlog.taken.len();
+    if queue.load().unstored_messages == 0 && all_back && group.returned.values().all(|parcel| parcel.item().stored) {
         group.returned.clear();
         parts.report.dropped(DropReason::Absent, queue.load().qos0_messages);
         parts.state.queues.rewind(key);
@@ -165,19 +166,15 @@ pub(super) fn depart(parts: &mut Parts, key: QueueKey) {
 }
 
 /// Makes what a leaving member was lent its own, since it must still be sent again to that client (MQTT-3.10.4-3).
+/// A clean session could not keep it, so its loans run on.
 pub(super) fn hand_over_loans(parts: &mut Parts, session_key: QueueKey, key: QueueKey) {
     let Parts { state, store, .. } = parts;
-    let Some(session) = state.sessions.get_mut(session_key) else { return };
-    for (packet_id, parcel) in session.window.loans(key) {
-        let queue = &state.queues[session_key];
-        if queue.durable {
-            store.journal.note(&Entry::Send {
-                queue: queue.id,
-                packet_id,
-                qos: QoS::AtLeastOnce,
-                carried: parcel.item().into(),
-            });
-        }
+    let Some(session) = state.sessions.get_mut(session_key).filter(|_| state.queues[session_key].durable) else {
+        return;
+    };
+    let queue = state.queues[session_key].id;
+    for (packet_id, parcel) in session.window.loans(state.queues[key].id) {
+        store.journal.note(&Entry::Send { queue, packet_id, qos: QoS::AtLeastOnce, carried: parcel.item().into() });
         if let Some(loan) = parcel.loan.take().filter(|loan| loan.stored) {
             state.queues.finish(key, loan.number, &mut store.journal);
         }

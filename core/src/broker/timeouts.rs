@@ -8,22 +8,24 @@ use spinetail_proto_mqtt::ReasonCode;
 use super::{Broker, Cause, close, deliver, lifecycle};
 use crate::{
     DropReason, Settings,
-    clock::{Time, seconds},
+    clock::seconds,
     connection::{ConnectionKey, Pause, Phase},
     random::Random,
     state::State,
+    store::Opening,
     timer::{Timer, Timers},
 };
 
-/// Makes a recovered state ready to serve. Clients that were connected count as gone from `now`, since an idle router
+/// Makes a recovered state ready to serve. Clients that were connected count as gone from now, since an idle router
 /// writes nothing, and so cannot know when it died.
-pub(crate) fn arm_all(state: &mut State, settings: &Settings, now: Time, random: &mut Random) -> Timers {
-    let mut timers = Timers::default();
+pub(crate) fn arm_all(state: &mut State, settings: &Settings, opening: &Opening, random: &mut Random) -> Timers {
+    let (mut timers, now) = (Timers::default(), opening.stamp.moment.time);
     for key in state.queues.iter().map(|(key, _)| key).collect::<Vec<_>>() {
         state.queues.rewind(key);
         timers.set(Timer::Queue(key), state.queues.first_look(key, now));
         if let Some(session) = state.sessions.get_mut(key) {
             session.absent_since.get_or_insert(now);
+            session.gate = opening.gate;
             session.window.interrupt(drop);
             session.window.restart_ids(random.draw() as u16);
             timers.set(Timer::Session(key), session.ends(settings.session_timeout));

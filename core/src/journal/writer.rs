@@ -32,6 +32,8 @@ as_number!(Batch, |batch| batch.0, |number| Some(Batch(number)));
 impl Batch {
     /// Waits for nothing.
     pub(crate) const NONE: Self = Self(0);
+    /// Syncs what recovery found.
+    pub(crate) const OPENING: Self = Self(1);
 }
 
 /// A batch that is on disk: `segment` can be read up to `length`.
@@ -125,7 +127,7 @@ impl Journal {
             length: 0,
             messages: 0,
             open: RecordBuffer::new(segment.salt, SECTOR, Vec::new()),
-            open_batch: Batch(1),
+            open_batch: Batch::OPENING,
             opened: None,
             awaited: Batch::NONE,
             notes: Vec::new(),
@@ -136,7 +138,7 @@ impl Journal {
             progress: Progress::Idle,
             failed: false,
             synced: Batch::NONE,
-            limit: Some(Batch(1)),
+            limit: Some(Batch::OPENING),
             written: 0,
         };
         preparation.extend(journal.begin_segment(segment, (segment, 0)));

@@ -106,6 +106,12 @@ impl Backlog {
         }
     }
 
+    /// The first of the last `count` messages taken.
+    #[inline]
+    pub(super) fn taken_from_back(&self, count: usize) -> Option<Number> {
+        Some(self.taken.get(self.taken.len().checked_sub(count)?)?.number)
+    }
+
     #[inline]
     fn taken_index(&self, number: Number) -> Option<usize> {
         if self.taken.front()?.number == number {

@@ -69,7 +69,8 @@ impl Queues {
         let now = journal.now();
         let drops_oldest = self.drops_oldest(key);
         let (expires, next) = loop {
-            let number = match self.head(key, journal) {
+            let number = match if keep_taken { self.head(key, journal) } else { self.head_without_window(key, journal) }
+            {
                 Head::Ready(number) => number,
                 Head::OnDisk(_) => return Trimmed::NotYet,
                 Head::Empty => {

@@ -21,6 +21,17 @@ pub(crate) enum Head {
     OnDisk(Number),
 }
 
+impl Head {
+    /// No message before this number is left.
+    #[inline]
+    pub(crate) fn number(self) -> Option<Number> {
+        match self {
+            Self::Empty => None,
+            Self::Ready(number) | Self::OnDisk(number) => Some(number),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Line {
     /// Kept as they were published.

@@ -87,6 +87,8 @@ pub(crate) struct Queue {
     overdue: bool,
     /// Until then, the log need not say again that it refuses messages.
     pub(crate) quiet_until: Time,
+    /// This many at the back of those taken have not been met since the queue was rewound.
+    unclaimed: u32,
     rule: Option<u32>,
 }
 
@@ -178,6 +180,7 @@ impl Queues {
                 trim_due: false,
                 overdue: false,
                 quiet_until: Time::default(),
+                unclaimed: 0,
                 rule: None,
             };
             QueueKey(self.slots.insert(queue) as u32)
@@ -325,9 +328,8 @@ impl Queues {
         if self[key].line.is_some() || !self[key].backlog.spans.is_empty() {
             self.change_line(key, |line, backlog| *line = Line::on_disk(backlog).unwrap_or_default());
         }
-        if let Reading::Out(_) = self[key].reading {
-            self[key].reading = Reading::No;
-        }
+        let queue = &mut self[key];
+        (queue.reading, queue.unclaimed) = (Reading::No, queue.backlog.taken.len() as u32);
     }
 
     /// Looks at the front of the queue, and asks for a read where one is needed.
@@ -358,6 +360,21 @@ impl Queues {
         head
     }
 
+    /// The same for a consumer that has no list of what it took before a rewind. Where such a message has been lost to
+    /// damage, nothing else would ever settle it.
+    #[inline]
+    pub(crate) fn head_without_window(&mut self, key: QueueKey, journal: &mut Journal) -> Head {
+        let head = self.head(key, journal);
+        while let Some(number) = self[key].backlog.taken_from_back(self[key].unclaimed as usize)
+            && head.number().is_none_or(|next| number < next)
+        {
+            self[key].unclaimed -= 1;
+            self.finish(key, number, journal);
+            self.lost.push((self[key].id, 1));
+        }
+        head
+    }
+
     /// The message that [`Self::head`] found ready.
     #[inline]
     pub(crate) fn item(&self, key: QueueKey, number: Number) -> Option<Item<'_>> {
@@ -370,6 +387,9 @@ impl Queues {
         self.change_line(key, |line, _| line.pop(number));
         let queue = &mut self[key];
         queue.trim_due |= queue.overdue;
+        if queue.backlog.taken_from_back(queue.unclaimed as usize) == Some(number) {
+            queue.unclaimed -= 1;
+        }
     }
 
     /// Those of a message record's encoded `recipients` for which it is still live.

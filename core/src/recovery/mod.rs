@@ -16,7 +16,7 @@ use replay::{Ending, Replay};
 use crate::{
     DiskError, DiskJob, DiskOp, FileId, FileName, Lane, Now, Router, Settings,
     clock::Clock,
-    journal::{FORMAT_PREFIX, FORMAT_VERSION, FileIds, SECTOR, Scan, replace_file},
+    journal::{Batch, FORMAT_PREFIX, FORMAT_VERSION, FileIds, SECTOR, Scan, replace_file},
     random::Random,
     store::Opening,
 };
@@ -67,12 +67,13 @@ pub struct Recovery {
     replay: Replay,
     ids: FileIds,
     preparation: Vec<DiskOp>,
+    gate: Batch,
     volume: (u64, u64),
 }
 
 impl Recovery {
     /// `files` is the data directory's listing, with each file's length. `seed` must be fresh randomness at each start.
-    pub fn new(settings: Settings, seed: u64, files: impl IntoIterator<Item = (FileName, u64)>) -> Self {
+    pub fn new(settings: Settings, seed: u128, files: impl IntoIterator<Item = (FileName, u64)>) -> Self {
         let files: BTreeMap<_, _> = files.into_iter().collect();
         let mut random = Random::new(seed);
         let last_number = files.keys().filter_map(|file| file.id()).map(|id| id.number).max().unwrap_or(0);
@@ -81,7 +82,7 @@ impl Recovery {
         let preparation = spares.map(|file| DiskOp::Remove { file: *file }).chain([DiskOp::SyncDirectory]).collect();
         Self {
             replay: Replay::new(&settings, &mut random),
-            ids: FileIds { last_number, random: Random::new(random.draw()) },
+            ids: FileIds { last_number, random: Random::new(random.draw_wide()) },
             settings,
             random,
             files,
@@ -90,6 +91,7 @@ impl Recovery {
             out: false,
             journal: Vec::new(),
             preparation,
+            gate: Batch::NONE,
             volume: (0, 0),
         }
     }
@@ -146,6 +148,7 @@ impl Recovery {
                 if let Some(length) = unproven {
                     // After a failed sync these bytes may be in memory alone, where another sync would leave them. They
                     // may also have been acknowledged, so they are not written over either.
+                    self.gate = Batch::OPENING;
                     bytes.resize(length.next_multiple_of(SECTOR) as usize, 0);
                     bytes[length as usize..].fill(0);
                     self.preparation.extend(replace_file(self.ids.next(), file, core::mem::take(bytes)));
@@ -243,7 +246,8 @@ impl Recovery {
         self.files.retain(|file, _| !matches!(file, FileName::Format | FileName::Spare(_)));
         let leftovers = self.files.into_iter().map(|(file, length)| (file, length.min(u32::MAX.into()))).collect();
         let volume = (self.volume.0, self.volume.1, ours);
-        let opening = Opening { stamp, ids: self.ids, preparation: self.preparation, leftovers, volume };
+        let opening =
+            Opening { stamp, ids: self.ids, preparation: self.preparation, gate: self.gate, leftovers, volume };
         Router::open(self.settings, clock, self.random, state, opening, report)
     }
 }

@@ -7,7 +7,7 @@ use spinetail_proto_mqtt::QoS;
 use crate::{
     journal::Batch,
     message::{Delivery, Message, Number, OwnedMessage},
-    queue::{Item, QueueKey},
+    queue::{Item, QueueId},
 };
 
 /// A window that holds this many bytes of parcels is full.
@@ -24,7 +24,7 @@ pub(crate) enum Awaiting {
 /// A shared subscription's message. It is settled there when the client acknowledges it, or else goes back.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Loan {
-    pub(crate) group: QueueKey,
+    pub(crate) group: QueueId,
     pub(crate) number: Number,
     pub(crate) stored: bool,
 }
@@ -195,7 +195,7 @@ impl Window {
     }
 
     /// The parcels on loan from `group`, with their packet ids.
-    pub(crate) fn loans(&mut self, group: QueueKey) -> impl Iterator<Item = (u16, &mut Parcel)> {
+    pub(crate) fn loans(&mut self, group: QueueId) -> impl Iterator<Item = (u16, &mut Parcel)> {
         self.flights.iter_mut().filter_map(move |flight| match &mut flight.cargo {
             Cargo::Parcel(parcel) if parcel.loan.is_some_and(|loan| loan.group == group) => {
                 Some((flight.packet_id, &mut **parcel))

@@ -18,7 +18,7 @@ use upkeep::{Pressure, Upkeep};
 use crate::{
     DiskError, DiskJob, DiskOp, DropReason, Event, FileName, Lane, StoreSettings,
     clock::{Time, earlier},
-    journal::{Entry, FileIds, Journal, Stamp},
+    journal::{Batch, Entry, FileIds, Journal, Stamp},
     queue::{QueueKey, Queues, Segment},
     report::Report,
     state::State,
@@ -31,6 +31,8 @@ pub(crate) struct Opening {
     pub(crate) ids: FileIds,
     /// Steps that make what was found safe to build on.
     pub(crate) preparation: Vec<DiskOp>,
+    /// What was found may not outlast a power cut until this batch is synced.
+    pub(crate) gate: Batch,
     /// Files that the next checkpoint makes needless.
     pub(crate) leftovers: Vec<SizedFile>,
     /// The volume's total and free bytes, and the bytes in the store's files.
@@ -54,7 +56,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn open(settings: &StoreSettings, opening: Opening, state: &mut State) -> Self {
-        let Opening { stamp, mut ids, preparation, leftovers, volume: (total, free, ours) } = opening;
+        let Opening { stamp, mut ids, preparation, leftovers, volume: (total, free, ours), .. } = opening;
         let mut space = Space::new(settings.clone());
         space.set_volume(total, free, ours);
         space.set_measured(stamp.moment.time, 0);

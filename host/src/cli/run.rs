@@ -108,8 +108,9 @@ fn configure(options: &Options) -> Result<Config, Error> {
 }
 
 fn recover(directory: &Directory, config: &Config, clock: &mut Clock) -> Result<Router, Error> {
-    let seed = getrandom::u64().map_err(std::io::Error::from).map_err(Error::system("draw a random seed"))?;
-    let mut recovery = Recovery::new(config.router.clone(), seed, directory.list()?);
+    let mut seed = [0; 16];
+    getrandom::fill(&mut seed).map_err(std::io::Error::from).map_err(Error::system("draw a random seed"))?;
+    let mut recovery = Recovery::new(config.router.clone(), u128::from_le_bytes(seed), directory.list()?);
     directory.recover(&mut recovery)?;
     let mut router = recovery.finish(clock.read());
     std::iter::from_fn(|| router.poll_event()).for_each(|event| log::event(&event));

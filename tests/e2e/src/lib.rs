@@ -25,6 +25,7 @@ mod connection;
 mod log;
 mod process;
 mod setup;
+pub mod store;
 
 use std::time::Duration;
 

@@ -51,6 +51,22 @@ pub enum Event {
     LostRecords { file: FileName, messages: u64 },
     /// The store has been opened, with this in it.
     Opened { sessions: usize, messages: u64, retained: usize },
+    /// The link to `router` is up, on the listener or connector `endpoint`.
+    LinkUp { router: String, peer: SocketAddr, endpoint: String },
+    /// A link ended, or was refused. `router` is the name that the peer gave, if it gave one.
+    LinkDown { router: Option<String>, peer: SocketAddr, endpoint: String, cause: String, fault: bool },
+    /// A connector could not reach its listener, and tries again after `retry_ms`.
+    DialFailed { connector: String, cause: String, retry_ms: u64 },
+    /// The route in use to `router` has changed. Without a `path` it is withdrawn.
+    RouteChanged { router: String, path: Option<String> },
+    /// This router waited for messages that `origin` no longer holds, and goes on without them.
+    StreamGap { origin: String },
+    /// `destination` lacks messages that were sent to it, and they are sent again.
+    Resending { destination: String },
+    /// Messages for `router` go to the `unroutable` queue. This is said once for many.
+    Unroutable { router: String, cause: String },
+    /// The network held a later state under this router's name, which it has now overtaken.
+    Outdated,
     /// Messages per second over the last collect interval in which there were any.
     Rates { received: u64, sent: u64 },
 }
@@ -63,6 +79,8 @@ impl Event {
             Self::Dropped { reason: DropReason::Absent, .. } => Severity::Debug,
             Self::Dropped { reason: DropReason::Expired | DropReason::SessionEnded, .. } => Severity::Info,
             Self::Opened { .. } | Self::StoreRecovered => Severity::Info,
+            Self::LinkUp { .. } | Self::LinkDown { fault: false, .. } | Self::Resending { .. } => Severity::Info,
+            Self::RouteChanged { .. } => Severity::Debug,
             Self::DiskFailed(_) | Self::Damage { .. } | Self::Lost { .. } | Self::LostRecords { .. } => Severity::Error,
             _ => Severity::Warning,
         }
@@ -109,6 +127,32 @@ impl fmt::Display for Event {
             Self::Opened { sessions, messages, retained } => {
                 write!(f, "store opened: {sessions} sessions, {messages} waiting messages, {retained} retained values")
             }
+            Self::LinkUp { router, peer, endpoint } => {
+                write!(f, "link {endpoint:?} to router {router:?} at {peer} is up")
+            }
+            Self::LinkDown { router: Some(router), peer, endpoint, cause, .. } => {
+                write!(f, "link {endpoint:?} to router {router:?} at {peer} closed: {cause}")
+            }
+            Self::LinkDown { router: None, peer, endpoint, cause, .. } => {
+                write!(f, "link {endpoint:?} to {peer} closed: {cause}")
+            }
+            Self::DialFailed { connector, cause, retry_ms } => {
+                write!(f, "connector {connector:?} failed, and dials again in {retry_ms} ms: {cause}")
+            }
+            Self::RouteChanged { router, path: Some(path) } => write!(f, "the route to router {router:?} is {path:?}"),
+            Self::RouteChanged { router, path: None } => write!(f, "the route to router {router:?} is withdrawn"),
+            Self::StreamGap { origin } => write!(
+                f,
+                "skipped a gap in the stream from router {origin:?}: it no longer holds those messages, because this \
+                 router had them before its store was wiped or restored"
+            ),
+            Self::Resending { destination } => write!(f, "router {destination:?} lacks messages, which are sent again"),
+            Self::Unroutable { router, cause } => write!(f, "messages for router {router:?} are unroutable: {cause}"),
+            Self::Outdated => write!(
+                f,
+                "the network knew a later state under this router's name: that is normal after a wipe or a restore, and \
+                 otherwise means that two routers share the name"
+            ),
             Self::Rates { received, sent } => write!(f, "{received} messages/s received, {sent} messages/s sent"),
         }
     }

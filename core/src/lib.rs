@@ -43,6 +43,7 @@ mod broker;
 mod clock;
 mod codec;
 mod connection;
+mod dial;
 mod disk;
 mod event;
 mod journal;
@@ -58,12 +59,14 @@ mod session;
 mod settings;
 mod state;
 mod stats;
+mod status;
 mod store;
 mod timer;
 mod topics;
 
 pub use clock::Now;
 pub use connection::{ConnectionId, Flow};
+pub use dial::Dial;
 pub use disk::{DiskError, DiskJob, DiskOp, Lane};
 pub use event::{Event, Severity};
 pub use journal::{FileId, FileName, ForeignFile};
@@ -71,5 +74,15 @@ pub use like::LikePattern;
 pub use output::Output;
 pub use recovery::{OpenError, Recovery};
 pub use router::Router;
-pub use settings::{ListenerSettings, Overflow, QueueLimits, QueueRule, SessionTimeout, Settings, StoreSettings};
+pub use settings::{
+    AnnounceFilter, ConnectorSettings, LinkSettings, ListenerSettings, NetworkSettings, Overflow, QueueLimits,
+    QueueRule, SessionTimeout, Settings, StaticSubscription, StoreSettings,
+};
+pub use spinetail_proto_routing::{
+    announce::{FilterKind, RouteFilter},
+    challenge::{HmacSha256, Mechanism, Password},
+    compression::{Compression, Compressor},
+    path::is_name as is_router_name,
+};
 pub use stats::{Counters, DropReason, Stats};
+pub use status::{ForgetError, QueueStatus, RouteStatus};

@@ -224,6 +224,7 @@ impl Router {
         Stats {
             counters: report.counters,
             connections: connections.len(),
+            links: 0,
             sessions: state.sessions.len(),
             retained: state.retained.len(),
             stored_messages: state.queues.iter().map(|(key, _)| stored(key)).sum(),
@@ -234,5 +235,44 @@ impl Router {
                 + store.journal.pending_bytes(),
             disk_bytes: store.disk_bytes(&state.queues),
         }
+    }
+}
+
+// SKELETON until the network lands: signatures and docs are binding.
+#[allow(unused)]
+impl Router {
+    /// A socket has been accepted on one of [`NetworkSettings::listeners`](crate::NetworkSettings::listeners). From here on it is served like any connection.
+    pub fn handle_link_accept(&mut self, now: Now, listener: usize, peer: SocketAddr) -> ConnectionId {
+        todo!()
+    }
+    /// A connection to open off the event loop. Drain it in each turn, beside `poll_disk`.
+    pub fn poll_dial(&mut self) -> Option<crate::Dial> {
+        None
+    }
+    /// A dial has ended, with the peer's address or with the cause for the log. The result is the new connection, which is
+    /// served like any other, and may be closing at once if its connector has been turned off meanwhile.
+    pub fn handle_dial(
+        &mut self,
+        now: Now,
+        dial: crate::Dial,
+        result: Result<SocketAddr, alloc::string::String>,
+    ) -> Option<ConnectionId> {
+        todo!()
+    }
+    /// Turns a connector on, so that it dials at once, or off, which closes its link.
+    pub fn set_connector(&mut self, now: Now, connector: usize, enabled: bool) {
+        todo!()
+    }
+    /// Every live route, and the last path of each other router that is known, by destination and then shortest first.
+    pub fn routes(&self) -> alloc::vec::Vec<crate::RouteStatus> {
+        alloc::vec::Vec::new()
+    }
+    /// Every queue, by name.
+    pub fn queues(&self) -> alloc::vec::Vec<crate::QueueStatus> {
+        alloc::vec::Vec::new()
+    }
+    /// Drops a router's interest, its last path and the messages that wait for it, and gives their number. It is learnt again when a live route to it appears.
+    pub fn forget_router(&mut self, now: Now, name: &str) -> Result<u64, crate::ForgetError> {
+        todo!()
     }
 }

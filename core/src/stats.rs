@@ -23,11 +23,15 @@ pub enum DropReason {
     Damaged,
     /// The subscriber answered with an MQTT 5 failure code.
     Rejected,
+    /// QoS 0, and no route to its router was up.
+    NoRoute,
+    /// It waited for a router that an operator had forgotten.
+    RouterForgotten,
 }
 
 impl DropReason {
     /// Every reason.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::SlowSubscriber,
         Self::Absent,
         Self::Expired,
@@ -37,6 +41,8 @@ impl DropReason {
         Self::DeadLetterEvicted,
         Self::Damaged,
         Self::Rejected,
+        Self::NoRoute,
+        Self::RouterForgotten,
     ];
 }
 
@@ -52,6 +58,8 @@ impl fmt::Display for DropReason {
             Self::DeadLetterEvicted => "dead letters evicted from a full store",
             Self::Damaged => "damaged on disk",
             Self::Rejected => "rejected by the subscriber",
+            Self::NoRoute => "QoS 0 for a router with no route up",
+            Self::RouterForgotten => "their router was forgotten",
         })
     }
 }
@@ -65,6 +73,14 @@ pub struct Counters {
     pub sent: u64,
     /// Publishes turned away, unacknowledged or with a failure code, because the store or a queue was full.
     pub refused: u64,
+    /// Messages sent to other routers as their origin, resends included.
+    pub forwarded: u64,
+    /// Messages taken from other routers as their destination.
+    pub arrived: u64,
+    /// Bytes written to links, after compression.
+    pub link_bytes: u64,
+    /// The bytes of routes and interest among them, before compression.
+    pub announcement_bytes: u64,
     pub(crate) dropped: [u64; DropReason::ALL.len()],
 }
 
@@ -83,13 +99,15 @@ pub struct Stats {
     pub counters: Counters,
     /// Open sockets, whether or not they have sent a CONNECT.
     pub connections: usize,
+    /// The links among them that are up.
+    pub links: usize,
     /// Sessions, clean and persistent.
     pub sessions: usize,
     /// Retained values.
     pub retained: usize,
     /// Messages in the journal that are not yet acknowledged by their consumer, once for each queue.
     pub stored_messages: u64,
-    /// The part of `stored_messages` that is in dead-letter queues.
+    /// The part of `stored_messages` that is in dead-letter queues, `unroutable` among them.
     pub dead_letters: u64,
     /// Bytes of waiting messages, unsent output, unfinished input and unwritten journal in memory.
     pub buffered_bytes: usize,

@@ -184,6 +184,12 @@ impl Store {
         }
     }
 
+    /// Whether commits should wait for the space that is being freed, rather than pass the limit.
+    fn holds_commits(&self) -> bool {
+        let is_freeing = self.upkeep.is_busy() && !self.upkeep.needs_commit(&self.journal);
+        is_freeing && !self.stopping && !self.is_failing() && self.space.is_overdrawn(self.journal.total_bytes())
+    }
+
     fn next_measure(&self) -> Option<Time> {
         self.space
             .next_measure(self.journal.total_bytes(), self.refusing || self.is_failing())
@@ -199,10 +205,16 @@ impl Store {
         }
         let upkeep = self.upkeep.deadline(state, &self.journal, &self.loader);
         let changed = (state.queues.segments.changed || !self.woken.is_empty()).then_some(now);
-        [self.journal.deadline(), self.loader.deadline(&state.queues, now), upkeep, self.next_measure(), changed]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            self.journal.deadline().filter(|_| !self.holds_commits()),
+            self.loader.deadline(&state.queues, now),
+            upkeep,
+            self.next_measure(),
+            changed,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     pub(crate) fn poll(&mut self, state: &mut State, report: &mut Report) -> Option<DiskJob> {
@@ -224,7 +236,9 @@ impl Store {
         {
             return Some(job(Lane::Upkeep, ops));
         }
-        if let Some(ops) = self.journal.poll() {
+        if !self.holds_commits()
+            && let Some(ops) = self.journal.poll()
+        {
             return Some(job(Lane::Commit, ops));
         }
         self.next_measure().filter(|at| *at <= now)?;

@@ -57,6 +57,11 @@ impl Space {
         (self.full_at - journal_total as i64).max(0) as u64
     }
 
+    /// Whether acknowledgements have used up their part of what is held back.
+    pub(super) fn is_overdrawn(&self, journal_total: u64) -> bool {
+        journal_total as i64 - self.full_at > self.segment_bytes().into()
+    }
+
     /// Whether space is short enough that freeing it is worth more work than usual.
     pub(super) fn is_tight(&self, journal_total: u64) -> bool {
         self.room(journal_total) <= self.capacity / 4

@@ -113,6 +113,11 @@ impl Upkeep {
         self.retry_at.is_none() && (self.out.is_some() || self.task.is_some() || self.recycler.has_released())
     }
 
+    /// Whether it cannot go on before the next commit.
+    pub(super) fn needs_commit(&self, journal: &Journal) -> bool {
+        matches!(self.task, Some(Task::Checkpoint { gate, .. }) if journal.synced() < gate)
+    }
+
     /// The size of one copy of the latest checkpoint.
     pub(super) fn checkpoint_bytes(&self) -> u64 {
         match (&self.task, &self.checkpoint) {

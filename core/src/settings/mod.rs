@@ -1,13 +1,19 @@
 //! What an operator can choose. The defaults are the product's defaults.
 
+mod network;
+
 use alloc::{string::String, vec, vec::Vec};
 use core::time::Duration;
+
+pub use network::{AnnounceFilter, ConnectorSettings, LinkSettings, NetworkSettings, StaticSubscription};
 
 use crate::like::LikePattern;
 
 /// Everything that a [`Router`](crate::Router) is told at its start.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    /// The router's name, which must be unique in its network, and pass [`is_router_name`](crate::is_router_name).
+    pub name: String,
     /// The MQTT listeners. [`Router::handle_accept`](crate::Router::handle_accept) takes an index into this list.
     pub listeners: Vec<ListenerSettings>,
     /// How long a new connection may take to send its CONNECT. `None` is for ever.
@@ -26,11 +32,14 @@ pub struct Settings {
     pub queue_rules: Vec<QueueRule>,
     /// The journal.
     pub store: StoreSettings,
+    /// The links to other routers.
+    pub network: NetworkSettings,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            name: "router".into(),
             listeners: vec![ListenerSettings::default()],
             connect_timeout: Some(Duration::from_secs(10)),
             session_timeout: SessionTimeout::Default,
@@ -40,6 +49,7 @@ impl Default for Settings {
             receive_maximum: 1024,
             queue_rules: Vec::new(),
             store: StoreSettings::default(),
+            network: NetworkSettings::default(),
         }
     }
 }
@@ -97,7 +107,8 @@ pub enum SessionTimeout {
 /// Limits for the queues whose names match.
 #[derive(Clone, Debug, PartialEq)]
 pub struct QueueRule {
-    /// Matched against `<client id>$mqtt`, `tmp$<client id>`, `$share/<group>/<filter>` or `dead$<client id>`.
+    /// Matched against `<client id>$mqtt`, `tmp$<client id>`, `$share/<group>/<filter>`, `dead$<client id>`,
+    /// `rt$<destination>@<local>` or `unroutable`.
     pub name: LikePattern,
     /// What holds for those queues.
     pub limits: QueueLimits,

@@ -76,7 +76,7 @@ pub use recovery::{OpenError, Recovery};
 pub use router::Router;
 pub use settings::{
     AnnounceFilter, ConnectorSettings, LinkSettings, ListenerSettings, NetworkSettings, Overflow, QueueLimits,
-    QueueRule, SessionTimeout, Settings, StaticSubscription, StoreSettings,
+    QueueRule, SessionTimeout, Settings, SharedMechanism, StaticSubscription, StoreSettings,
 };
 pub use spinetail_proto_routing::{
     announce::{FilterKind, RouteFilter},

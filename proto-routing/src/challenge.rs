@@ -23,12 +23,6 @@ pub trait Mechanism: fmt::Debug + Send + Sync {
     fn verify(&self, password: &[u8], challenge: &[u8], response: &[u8]) -> bool;
 }
 
-impl PartialEq for dyn Mechanism {
-    fn eq(&self, other: &Self) -> bool {
-        self.name() == other.name()
-    }
-}
-
 /// HMAC-SHA-256, with the password as its key.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HmacSha256;

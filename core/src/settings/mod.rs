@@ -5,7 +5,9 @@ mod network;
 use alloc::{string::String, vec, vec::Vec};
 use core::time::Duration;
 
-pub use network::{AnnounceFilter, ConnectorSettings, LinkSettings, NetworkSettings, StaticSubscription};
+pub use network::{
+    AnnounceFilter, ConnectorSettings, LinkSettings, NetworkSettings, SharedMechanism, StaticSubscription,
+};
 
 use crate::like::LikePattern;
 

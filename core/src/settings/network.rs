@@ -38,7 +38,7 @@ pub struct NetworkSettings {
     /// The largest message that is taken from a link.
     pub max_message_bytes: Option<u32>,
     /// How passwords are proved.
-    pub mechanism: Arc<dyn Mechanism>,
+    pub mechanism: SharedMechanism,
     /// Without one, no link is compressed.
     pub compressor: Option<Arc<dyn Compressor>>,
 }
@@ -58,7 +58,7 @@ impl Default for NetworkSettings {
             stage_timeout: Duration::from_secs(15),
             linger: Duration::from_secs(5),
             max_message_bytes: None,
-            mechanism: Arc::new(HmacSha256),
+            mechanism: SharedMechanism(Arc::new(HmacSha256)),
             compressor: None,
         }
     }
@@ -68,6 +68,16 @@ impl NetworkSettings {
     /// Whether the router can have links at all.
     pub fn has_links(&self) -> bool {
         !(self.listeners.is_empty() && self.connectors.is_empty())
+    }
+}
+
+/// A challenge/response mechanism. Two are equal if their names are.
+#[derive(Clone, Debug)]
+pub struct SharedMechanism(pub Arc<dyn Mechanism>);
+
+impl PartialEq for SharedMechanism {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.name() == other.0.name()
     }
 }
 

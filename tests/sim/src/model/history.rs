@@ -76,6 +76,7 @@ pub(super) struct Copies {
 #[derive(Debug, Default)]
 pub(super) struct Session {
     pub(super) client: usize,
+    pub(super) persistent: bool,
     /// Zero once its client has asked for it to end.
     pub(super) keeps: Duration,
     /// When its client learnt that it had ended.
@@ -97,6 +98,7 @@ pub(super) struct Delivery<'a> {
     pub(super) pipe: usize,
     pub(super) qos: u8,
     pub(super) retained: bool,
+    pub(super) resent: bool,
 }
 
 #[derive(Debug, Default)]

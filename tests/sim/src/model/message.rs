@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range};
 
-use super::Tick;
+use super::{Tick, history::Moment};
 use crate::random::Random;
 
 /// Starts every payload, so that payloads can be found on a disk.
@@ -58,7 +58,7 @@ pub(crate) struct Message {
     pub(super) last_sent: Tick,
     pub(super) transmissions: u32,
     /// When it was acknowledged. For QoS 0, when a later message on the same connection was.
-    pub(super) accepted: Option<Tick>,
+    pub(super) accepted: Option<Moment>,
     /// From when the router can no longer take it in.
     pub(super) settled: Option<Tick>,
     /// The router said that it took no copy of it.

@@ -169,7 +169,12 @@ impl Model {
             if let Some(old) = client.session.replace(history.sessions.len()) {
                 history.sessions[old].ended = Some(now);
             }
-            history.sessions.push(Session { client: number, keeps, ..Session::default() });
+            history.sessions.push(Session {
+                client: number,
+                persistent: !keeps.is_zero(),
+                keeps,
+                ..Session::default()
+            });
         }
         Ok(continues)
     }
@@ -233,7 +238,7 @@ impl Model {
 
     /// A client gets PUBACK or PUBREC.
     pub(crate) fn acknowledged(&mut self, id: MessageId, accepted: bool) -> Result<(), Violation> {
-        let now = self.tick().tick;
+        let now = self.tick();
         let message = &mut self.history.messages[id.0 as usize];
         require!(accepted || self.history.allowances.refusals, "{message} was refused for no reason");
         message.refused = !accepted && message.transmissions == 1;
@@ -241,7 +246,7 @@ impl Model {
         let through = unsettled.iter().position(|other| *other == id).map_or(0, |index| index + 1);
         for earlier in unsettled.drain(..through) {
             let earlier = &mut self.history.messages[earlier.0 as usize];
-            (earlier.settled, earlier.accepted) = (Some(now), (accepted || earlier.id != id).then_some(now));
+            (earlier.settled, earlier.accepted) = (Some(now.tick), (accepted || earlier.id != id).then_some(now));
         }
         if accepted {
             self.owe(id, 1);
@@ -284,9 +289,10 @@ impl Model {
         let Some(message) = MessageId::at(&publish.payload).and_then(|id| history.messages.get(id.0 as usize)) else {
             return Err(Violation(format!("c{client} got {publish:?}, which nobody sent")));
         };
-        let delivery = Delivery { session, message, pipe, qos, retained };
+        let delivery = Delivery { session, message, pipe, qos, retained, resent: publish.dup };
         check::entitlement::intact(message, publish, version)?;
         check::entitlement::subscribed(&delivery)?;
+        check::expiry::check(history, &delivery)?;
         if let Some(pipe) = message.will_of {
             check::wills::check(history, message, pipe)?;
         }

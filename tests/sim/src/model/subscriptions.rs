@@ -72,6 +72,11 @@ impl Subscriptions {
         self.matching(topic).flatten().filter(|request| request.qos.is_some())
     }
 
+    pub(super) fn unsubscribed_since(&self, topic: &str, tick: Tick) -> bool {
+        let mut requests = self.matching(topic).flatten();
+        requests.any(|request| request.qos.is_none() && request.acknowledged.is_none_or(|at| at > tick))
+    }
+
     pub(super) fn granted(&self, topic: &str, during: Range<Tick>) -> Granted {
         let mut granted = Granted::default();
         for requests in self.matching(topic) {

@@ -122,7 +122,7 @@ impl Plan {
         Self {
             actions,
             pace,
-            pause: damage.is_some() || random.chance(0.25),
+            pause: damage.is_some() || random.chance(if limited { 0.6 } else { 0.2 }),
             wake_delay: Duration::from_micros(random.pick(&[0, 50, 1000])),
             pipes: PipeFaults {
                 delay: Duration::from_micros(random.pick(&[10, 200, 200, 5_000])),

@@ -1,4 +1,4 @@
-//! Memory is bounded by the settings and not by the backlog, and a drained store is small.
+//! Memory is bounded by the settings and not by the backlog, and the store keeps to its limit and shrinks.
 
 use spinetail_core::Stats;
 
@@ -26,6 +26,14 @@ pub(super) fn check_busy_memory(plan: &Plan, stats: &Stats) -> Result<(), Violat
         "memory: {} bytes are buffered, and {most} is the bound",
         stats.buffered_bytes
     );
+    Ok(())
+}
+
+/// At rest. Acknowledgements take a store past its limit for as long as the freeing of space lags behind them. Wills
+/// are never refused, so they can keep it there.
+pub(super) fn check_store_limit(plan: &Plan, disk: &Disk) -> Result<(), Violation> {
+    let Some(most) = plan.settings.store.max_bytes.filter(|_| plan.habits.will == 0.0) else { return Ok(()) };
+    require!(disk.used_bytes() <= most, "the store takes {} bytes, over its limit of {most}", disk.used_bytes());
     Ok(())
 }
 

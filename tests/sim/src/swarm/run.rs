@@ -115,6 +115,7 @@ impl Run {
         self.wait(QUIET + QUIET / 2)?;
         for node in self.nodes() {
             resources::check_idle_memory(&self.stage.plan, &self.stats(node)?)?;
+            resources::check_store_limit(&self.stage.plan, &self.stage.world[node].disk)?;
         }
         if let Some(damage) = self.stage.plan.damage {
             self.damaged = true;

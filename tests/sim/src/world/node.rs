@@ -107,7 +107,7 @@ impl Node {
             around.agenda.note(format_args!("{} starts", self.id));
             self.clock.set_monotonic(around.agenda.now, self.random.up_to(Duration::from_secs(1000)));
             let files = self.disk.files().map(|(name, bytes)| (name, bytes.len() as u64));
-            let recovery = Recovery::new(self.settings.clone(), self.random.any(), files);
+            let recovery = Recovery::new(self.settings.clone(), self.random.any().into(), files);
             self.recover(Box::new(recovery), around);
         }
     }

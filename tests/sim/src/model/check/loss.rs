@@ -46,7 +46,11 @@ fn is_owed_to_group(history: &History, message: &Message) -> bool {
     let granted = |session: &Session| session.subscriptions.granted(content.topic, message.first_sent..Tick::MAX);
     // A group ends with its last member, and is only durable while it has a persistent one.
     let lasted = history.live_sessions().any(|session| !session.keeps.is_zero() && granted(session).least.is_some());
-    // A QoS 2 delivery stays with the member that it was started for, and ends with that member's session.
+    // A delivery becomes the member's own, and ends with its session, at QoS 2 or if a persistent member leaves.
+    let may_own = |session: &Session| {
+        let left = session.persistent && session.subscriptions.unsubscribed_since(content.topic, message.first_sent);
+        granted(session).most.is_some_and(|qos| left || qos.min(content.qos) == 2)
+    };
     let mut ended = history.sessions.iter().filter(|session| session.ended > Some(message.first_sent));
-    lasted && !(content.qos == 2 && ended.any(|session| granted(session).most == Some(2)))
+    lasted && !ended.any(may_own)
 }

@@ -2,6 +2,7 @@
 
 pub(super) mod duplicates;
 pub(super) mod entitlement;
+pub(super) mod expiry;
 pub(super) mod loss;
 pub(super) mod order;
 pub(super) mod retained;

@@ -17,7 +17,7 @@ fn writes<'a>(history: &'a History, topic: &'a str) -> impl Iterator<Item = &'a 
 /// Whether the router had promised by `tick` to keep this write.
 fn is_kept(history: &History, write: &Message, tick: Tick) -> bool {
     let lasts = write.content.qos > 0 || !history.allowances.refusals && history.halts_since(write.first_sent) == 0;
-    lasts && !write.damaged && write.accepted.is_some_and(|accepted| accepted < tick)
+    lasts && !write.damaged && write.accepted.is_some_and(|accepted| accepted.tick < tick)
 }
 
 /// A write that had surely replaced `old` by `tick`.

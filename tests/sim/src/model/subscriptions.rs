@@ -72,6 +72,11 @@ impl Subscriptions {
         self.matching(topic).flatten().filter(|request| request.qos.is_some())
     }
 
+    /// The last request for each filter that matches `topic`, where it was acknowledged.
+    pub(super) fn standing(&self, topic: &str) -> impl Iterator<Item = &Request> {
+        self.matching(topic).filter_map(<[_]>::last).filter(|request| request.acknowledged.is_some())
+    }
+
     pub(super) fn unsubscribed_since(&self, topic: &str, tick: Tick) -> bool {
         let mut requests = self.matching(topic).flatten();
         requests.any(|request| request.qos.is_none() && request.acknowledged.is_none_or(|at| at > tick))

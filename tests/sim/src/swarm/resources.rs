@@ -29,8 +29,8 @@ pub(super) fn check_busy_memory(plan: &Plan, stats: &Stats) -> Result<(), Violat
     Ok(())
 }
 
-/// At rest. Acknowledgements take a store past its limit for as long as the freeing of space lags behind them. Wills
-/// are never refused, so they can keep it there.
+/// At rest. A start, or a failure to free space, can briefly take a store past its limit. Wills are never refused, so
+/// they can keep it there.
 pub(super) fn check_store_limit(plan: &Plan, disk: &Disk) -> Result<(), Violation> {
     let Some(most) = plan.settings.store.max_bytes.filter(|_| plan.habits.will == 0.0) else { return Ok(()) };
     require!(disk.used_bytes() <= most, "the store takes {} bytes, over its limit of {most}", disk.used_bytes());

@@ -21,9 +21,10 @@ pub(in crate::model) fn check(history: &History, delivery: &Delivery<'_>) -> Res
     if let Some(later) = session.latest.get(&publisher).filter(|id| **id > message.id).map(|id| history.message(*id)) {
         // A resend comes late if the first copy passed this session by.
         let queued = session.subscriptions.granted(message.content.topic, message.routed()).least > Some(0);
-        let first_copy_missed = !queued || retried(message) || history.may_vanish(message);
-        let lossy = history.allowances.lossy_client == Some(client);
-        let explained = message.last_sent > later.first_sent && (first_copy_missed || lossy);
+        let droppable = history.allowances.lossy_client == Some(client) || history.may_vanish(message);
+        let resent = message.last_sent > later.first_sent && (!queued || droppable || retried(message));
+        // Dropping a message waits for no sync, so a crash can bring it back.
+        let explained = resent || droppable && history.halts_since(later.first_sent) > 0;
         require!(explained, "order: c{client} got {message} after {later}");
     }
     if history.allowances.lossy_client != Some(client) {

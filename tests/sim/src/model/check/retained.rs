@@ -53,10 +53,7 @@ pub(in crate::model) fn check(history: &History, delivery: &Delivery<'_>) -> Res
 pub(in crate::model) fn none_withheld(history: &History) -> Result<(), Violation> {
     for session in history.live_sessions().filter(|session| history.allowances.lossy_client != Some(session.client)) {
         for topic in TOPICS {
-            let lasting = session.subscriptions.subscribes(topic).filter(|request| {
-                let granted = |at| session.subscriptions.granted(topic, at + 1..Tick::MAX).least;
-                request.qos > Some(0) && request.acknowledged.and_then(granted) > Some(0)
-            });
+            let lasting = session.subscriptions.standing(topic).filter(|request| request.qos > Some(0));
             let asked = lasting.map(|request| request.sent).max();
             if let Some([value]) = asked.and_then(|tick| candidates(history, topic, tick)).as_deref() {
                 let served = value.content.qos == 0 || session.retained.contains_key(&value.id);

@@ -4,6 +4,8 @@ use std::{io, net::SocketAddr, path::PathBuf};
 
 use spinetail_core::OpenError;
 
+use crate::control::ControlError;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{0}")]
@@ -28,6 +30,10 @@ pub(crate) enum Error {
     UncleanStop,
     #[error("the store in {0:?} is damaged: a broker will start on it, and serve what is intact")]
     Damaged(PathBuf),
+    #[error(transparent)]
+    Control(#[from] ControlError),
+    #[error("nothing was changed: answer y, or give --yes")]
+    NotConfirmed,
 }
 
 impl Error {
@@ -46,7 +52,9 @@ fn open_advice(error: &OpenError) -> &'static str {
 
 fn listen_advice(error: &io::Error) -> &'static str {
     match error.kind() {
-        io::ErrorKind::AddrInUse => "; stop the program that has this port, or choose another with --listen",
+        io::ErrorKind::AddrInUse => {
+            "; stop the program that has this port, or choose another in the configuration or, for MQTT, with --listen"
+        }
         io::ErrorKind::AddrNotAvailable => "; choose an address that this machine has",
         io::ErrorKind::PermissionDenied => "; a port below 1024 needs privileges",
         _ => "",

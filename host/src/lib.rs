@@ -3,16 +3,21 @@
 pub mod access;
 mod cli;
 mod clock;
+mod compression;
 pub mod config;
+mod control;
 mod disk;
 mod error;
 mod event_loop;
 mod net;
 mod process;
+pub mod schedule;
+mod scheduler;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cli::{Runtime, main};
+pub use compression::Deflate;
 pub use event_loop::{EventLoop, Interest, Next, Reactor, Readiness, Token, Worker};
 
 /// A panic ends the process, so no thread goes on with what a poisoned lock guards.

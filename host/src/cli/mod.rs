@@ -1,7 +1,9 @@
 //! The command line, which is the same for every runtime.
 
 mod check;
+mod operate;
 mod run;
+mod show;
 mod verify;
 
 use std::{
@@ -50,6 +52,8 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         config: PathBuf,
     },
+    #[command(flatten)]
+    Operate(operate::Command),
     /// Work on a data directory that no broker is using
     #[command(subcommand)]
     Store(StoreCommand),
@@ -77,6 +81,7 @@ pub fn main(runtime: Runtime) -> ExitCode {
             log::start(arguments.log_format, arguments.log_level).map(|()| run::run(runtime, options))
         }
         Command::Check { config } => check::check(&config).map(|()| ExitCode::SUCCESS),
+        Command::Operate(command) => operate::operate(command).map(|()| ExitCode::SUCCESS),
         Command::Store(StoreCommand::Verify { directory, data_dir }) => {
             data_directory(directory.or(data_dir)).and_then(|path| verify::verify(&path)).map(|()| ExitCode::SUCCESS)
         }

@@ -16,12 +16,15 @@ use spinetail_core::{Recovery, Router};
 use super::Runtime;
 use crate::{
     clock::Clock,
+    compression::Deflate,
     config::Config,
+    control,
     disk::{self, Directory, Lanes},
     error::Error,
-    event_loop::{Hub, Mailbox, Message, Worker},
-    net::{self, Bound, Gate},
+    event_loop::{Hub, Mailbox, Message, Remote, Worker},
+    net::{self, Bound, Dialers, Gate, ListenerId},
     process::{self, log, open_files, open_files::SocketBudget, signals},
+    scheduler,
 };
 
 #[derive(Debug, clap::Args)]
@@ -64,10 +67,12 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
     })?;
 
     let directory = Directory::claim(&path)?;
-    let listeners = config.listeners.iter().zip(&config.router.listeners);
-    let bound = listeners.map(|(at, settings)| Bound::new(&settings.name, &at.bind, at.port, config.reuse_address));
-    let bound = bound.collect::<Result<Vec<_>, _>>()?;
-    let reserved = disk::MAX_OPEN_FILES + net::MAX_OPEN_FILES + threads * runtime.open_files;
+    let bound = ListenerId::all(&config).map(|id| Bound::new(id, &config)).collect::<Result<Vec<_>, _>>()?;
+    let reserved = disk::MAX_OPEN_FILES
+        + net::MAX_OPEN_FILES
+        + control::MAX_OPEN_FILES
+        + threads * runtime.open_files
+        + config.connectors.len() * net::OPEN_FILES_PER_CONNECTOR;
     let budget = SocketBudget::new(file_limit, reserved)?;
     let (program, version) = (runtime.program, env!("CARGO_PKG_VERSION"));
     tracing::info!("{program} {version} starting as router {:?}, with data directory {path:?}", config.name);
@@ -75,12 +80,25 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
 
     let mut clock = Clock::start();
     let router = recover(&directory, &config, &mut clock)?;
-    let listeners = bound.into_iter().map(Bound::listen).collect::<Result<_, _>>()?;
     let lanes = Lanes::start(directory, {
         let first = Arc::clone(&mailboxes);
         move |job, result| first[0].post(Message::DiskDone(job, result))
     })?;
-    let hub = Arc::new(Hub::new(router, clock.read(), lanes, Arc::clone(&mailboxes)));
+    let dialers = Dialers::start(&config.connectors, {
+        let mailboxes = Arc::clone(&mailboxes);
+        move |dial, result| mailboxes[dial.connector % threads].post(Message::DialDone(dial, result))
+    })?;
+    let hub = Arc::new(Hub::new(router, clock.read(), lanes, dialers, Arc::clone(&mailboxes)));
+    let mut remote = Remote::new(Arc::clone(&hub), clock);
+    scheduler::start(Arc::clone(&config), remote.clone())?;
+    // Some file systems have no sockets, and messages matter more than commands.
+    let _socket_file =
+        control::serve(&path, move |request| control::execute(&mut remote, request)).inspect_err(|error| {
+            tracing::warn!(
+                "commands such as routes will not work: cannot make the control socket in {path:?}: {error}"
+            );
+        });
+    let listeners = bound.into_iter().map(Bound::listen).collect::<Result<_, _>>()?;
     let arrivals = AtomicUsize::new(0);
     let gate = Gate::new(Arc::clone(&config), budget, move |arrival| {
         mailboxes[arrivals.fetch_add(1, Ordering::Relaxed) % threads].post(Message::Arrival(arrival));
@@ -97,6 +115,7 @@ fn configure(options: &Options) -> Result<Config, Error> {
         config.listen_on(address).map_err(|error| Error::Config(error.to_string()))?;
     }
     config.threads = options.threads.and_then(|threads| NonZeroUsize::new(threads.into())).or(config.threads);
+    config.router.network.compressor = Some(Arc::new(Deflate));
     for note in &config.notes {
         if note.warning {
             tracing::warn!("{}", note.text);

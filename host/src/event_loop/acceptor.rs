@@ -1,12 +1,15 @@
 //! The listening sockets, which the first event loop watches.
 
-use std::{io, net::TcpListener, time::Duration};
+use std::{io, time::Duration};
 
 use rustix::io::Errno;
 use socket2::SockRef;
 
 use super::reactor::{Interest, Reactor, Slot};
-use crate::{net::Gate, process::log::Throttle};
+use crate::{
+    net::{self, Gate, ListenerId},
+    process::log::Throttle,
+};
 
 /// The most that one socket accepts in a turn, so that a flood of connections cannot starve the open ones.
 const ACCEPTS_PER_TURN: usize = 64;
@@ -23,8 +26,7 @@ pub(super) struct Acceptor<R: Reactor> {
 
 struct Listening<S> {
     source: S,
-    /// The index of its listener in the configuration.
-    listener: usize,
+    listener: ListenerId,
     state: State,
 }
 
@@ -36,9 +38,9 @@ enum State {
 }
 
 impl<R: Reactor> Acceptor<R> {
-    pub(super) fn new(reactor: &mut R, listeners: Vec<Vec<TcpListener>>, gate: Gate) -> io::Result<Self> {
+    pub(super) fn new(reactor: &mut R, listeners: net::Listening, gate: Gate) -> io::Result<Self> {
         let mut sockets = Vec::new();
-        for (listener, group) in listeners.into_iter().enumerate() {
+        for (listener, group) in listeners {
             for socket in group {
                 let source = reactor.register(socket.into(), Slot::Listener(sockets.len()).into())?;
                 sockets.push(Listening { source, listener, state: State::Empty });

@@ -22,7 +22,8 @@ pub(super) struct Connection<S> {
     read_limit: u32,
     input: Input,
     sending: Sending,
-    _permit: Permit,
+    /// A connector's socket needs none, for its descriptors are reserved.
+    _permit: Option<Permit>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ pub(super) enum Received {
 }
 
 impl<S: AsFd> Connection<S> {
-    pub(super) fn new(source: S, id: ConnectionId, read_limit: u32, permit: Permit) -> Self {
+    pub(super) fn new(source: S, id: ConnectionId, read_limit: u32, permit: Option<Permit>) -> Self {
         Self {
             source,
             id,

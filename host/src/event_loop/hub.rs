@@ -2,20 +2,20 @@
 
 use std::{
     mem,
-    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use spinetail_core::{ConnectionId, DiskError, DiskJob, Event, Lane, Now, Router};
+use spinetail_core::{ConnectionId, Dial, DiskError, DiskJob, Event, Lane, Now, Router};
 
 use super::Mailbox;
-use crate::{disk::Lanes, lock, process::log};
+use crate::{disk::Lanes, lock, net::Dialers, process::log};
 
 /// What all event loops have in common.
 pub(crate) struct Hub {
     desk: Mutex<Desk>,
     lanes: Lanes,
+    dialers: Dialers,
     mailboxes: Arc<[Mailbox]>,
 }
 
@@ -53,6 +53,7 @@ pub(super) struct Seat {
     index: usize,
     /// What is taken under the lock, to be dealt with outside it.
     jobs: Vec<DiskJob>,
+    dials: Vec<Dial>,
     events: Vec<Event>,
     to_alert: Vec<usize>,
 }
@@ -65,10 +66,10 @@ pub(super) struct Outlook {
 }
 
 impl Hub {
-    pub(crate) fn new(router: Router, now: Now, lanes: Lanes, mailboxes: Arc<[Mailbox]>) -> Self {
+    pub(crate) fn new(router: Router, now: Now, lanes: Lanes, dialers: Dialers, mailboxes: Arc<[Mailbox]>) -> Self {
         let ready = vec![Vec::new(); mailboxes.len()];
         let desk = Desk { router, now, owners: Vec::new(), ready, phase: Phase::Running, disk_failed: false };
-        Self { desk: Mutex::new(desk), lanes, mailboxes }
+        Self { desk: Mutex::new(desk), lanes, dialers, mailboxes }
     }
 
     /// After the stop: whether something may have gone unwritten.
@@ -76,7 +77,12 @@ impl Hub {
         lock(&self.desk).disk_failed
     }
 
-    fn visit<T>(&self, now: Now, work: impl FnOnce(&mut Desk) -> T) -> T {
+    /// Has an event loop take the outputs of a visit from another thread.
+    pub(super) fn pass_on_outputs(&self) {
+        self.mailboxes[0].alert();
+    }
+
+    pub(super) fn visit<T>(&self, now: Now, work: impl FnOnce(&mut Desk) -> T) -> T {
         let mut desk = lock(&self.desk);
         if now.monotonic >= desk.now.monotonic {
             desk.now = now;
@@ -86,6 +92,11 @@ impl Hub {
 }
 
 impl Desk {
+    /// Runs `work` unless the broker is stopping.
+    pub(super) fn if_running<T>(&mut self, work: impl FnOnce(&mut Router, Now) -> T) -> Option<T> {
+        (self.phase == Phase::Running).then(|| work(&mut self.router, self.now))
+    }
+
     pub(super) fn handle_disk(&mut self, job: DiskJob, result: Result<(), DiskError>) {
         if self.phase != Phase::Running && result.is_err() {
             self.disk_failed = true;
@@ -105,7 +116,7 @@ impl Desk {
 
 impl Seat {
     pub(super) fn new(hub: Arc<Hub>, index: usize) -> Self {
-        Self { hub, index, jobs: Vec::new(), events: Vec::new(), to_alert: Vec::new() }
+        Self { hub, index, jobs: Vec::new(), dials: Vec::new(), events: Vec::new(), to_alert: Vec::new() }
     }
 
     pub(super) fn mailbox(&self) -> &Mailbox {
@@ -121,10 +132,15 @@ impl Seat {
         self.hub.visit(now, work)
     }
 
-    /// Tells the router of a connection that this loop keeps under `key`, unless the broker is stopping.
-    pub(super) fn accept(&self, now: Now, listener: usize, peer: SocketAddr, key: usize) -> Option<ConnectionId> {
+    /// Has `open` tell the router of a connection that this loop keeps under `key`, unless the broker is stopping.
+    pub(super) fn attach(
+        &self,
+        now: Now,
+        key: usize,
+        open: impl FnOnce(&mut Router, Now) -> Option<ConnectionId>,
+    ) -> Option<ConnectionId> {
         self.visit(now, |desk| {
-            let id = (desk.phase == Phase::Running).then(|| desk.router.handle_accept(desk.now, listener, peer))?;
+            let id = desk.if_running(open)??;
             if desk.owners.len() <= id.index() {
                 desk.owners.resize(id.index() + 1, Owner::default());
             }
@@ -133,10 +149,10 @@ impl Seat {
         })
     }
 
-    /// Runs `work` on the router and passes on all that results: disk jobs to their lanes, events to the log, and
-    /// ready connections to their loops. The keys of this loop's own are swapped into `ready`, which must be empty.
+    /// Runs `work` on the router and passes on all that results: jobs and dials to their threads, events to the log,
+    /// and ready connections to their loops. This loop's own keys are swapped into `ready`, which must be empty.
     pub(super) fn exchange(&mut self, now: Now, ready: &mut Vec<usize>, work: impl FnOnce(&mut Desk)) -> Outlook {
-        let Self { hub, index, jobs, events, to_alert } = self;
+        let Self { hub, index, jobs, dials, events, to_alert } = self;
         let outlook = hub.visit(now, |desk| {
             work(desk);
             while let Some(id) = desk.router.poll_ready() {
@@ -149,6 +165,7 @@ impl Seat {
             }
             mem::swap(ready, &mut desk.ready[*index]);
             jobs.extend(std::iter::from_fn(|| desk.router.poll_disk()));
+            dials.extend(std::iter::from_fn(|| desk.router.poll_dial()));
             events.extend(std::iter::from_fn(|| desk.router.poll_event()));
             if desk.phase == Phase::Stopping && desk.router.is_stopped() {
                 desk.phase = Phase::Stopped;
@@ -157,6 +174,7 @@ impl Seat {
             Outlook { deadline: desk.router.poll_timeout(), stopped: desk.phase == Phase::Stopped }
         });
         jobs.drain(..).for_each(|job| hub.lanes.submit(job));
+        dials.drain(..).for_each(|dial| hub.dialers.submit(dial));
         to_alert.drain(..).filter(|other| other != index).for_each(|other| hub.mailboxes[other].alert());
         events.drain(..).for_each(|event| log::event(&event));
         outlook

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use spinetail_core::{ConnectionId, ListenerSettings, Now};
+use spinetail_core::{ConnectionId, Now};
 
 use super::{
     connection::Received,
@@ -10,6 +10,7 @@ use super::{
     hub::{Desk, Seat},
     reactor::Reactor,
 };
+use crate::{config::Config, net::ListenerId};
 
 /// Reads gather until they fill this much: enough that the router is seldom entered twice, and little enough that the
 /// bytes are still in the processor's cache when it is.
@@ -19,8 +20,6 @@ const BATCH_BYTES: usize = 48 << 10;
 const MAX_READ_BYTES: usize = 1 << 20;
 
 pub(super) struct Intake {
-    /// By listener.
-    read_limits: Vec<u32>,
     /// A batch, and room for the largest read after it.
     buffer: Box<[u8]>,
     filled: usize,
@@ -31,16 +30,15 @@ pub(super) struct Intake {
 }
 
 impl Intake {
-    pub(super) fn new(listeners: &[ListenerSettings]) -> Self {
-        let limit = |listener: &ListenerSettings| listener.input_bytes_per_turn.clamp(1, MAX_READ_BYTES) as u32;
-        let read_limits: Vec<_> = listeners.iter().map(limit).collect();
-        let largest = read_limits.iter().max().map_or(0, |limit| *limit as usize);
-        let buffer = vec![0; BATCH_BYTES + largest].into();
-        Self { read_limits, buffer, filled: 0, reads: Vec::new(), keys: Vec::new() }
+    pub(super) fn new(config: &Config) -> Self {
+        let accepted = ListenerId::all(config).map(|listener| listener.input_bytes_per_turn(config));
+        let dialed = config.router.network.connectors.iter().map(|connector| connector.link.input_bytes_per_turn);
+        let largest = accepted.chain(dialed).map(Self::read_limit).max().unwrap_or(0);
+        Self { buffer: vec![0; BATCH_BYTES + largest as usize].into(), filled: 0, reads: Vec::new(), keys: Vec::new() }
     }
 
-    pub(super) fn read_limit(&self, listener: usize) -> u32 {
-        self.read_limits[listener]
+    pub(super) fn read_limit(input_bytes_per_turn: usize) -> u32 {
+        input_bytes_per_turn.clamp(1, MAX_READ_BYTES) as u32
     }
 
     /// Reads every queued socket. The last batch is left for [`deliver`](Self::deliver).

@@ -9,9 +9,12 @@ use std::{
     task::Waker,
 };
 
-use spinetail_core::{DiskError, DiskJob};
+use spinetail_core::{Dial, DiskError, DiskJob};
 
-use crate::{lock, net::Arrival};
+use crate::{
+    lock,
+    net::{Arrival, Dialed},
+};
 
 const AWAKE: u8 = 0;
 /// Awake or being woken, and owing another turn.
@@ -21,6 +24,7 @@ const ASLEEP: u8 = 2;
 #[derive(Debug)]
 pub(crate) enum Message {
     Arrival(Arrival),
+    DialDone(Dial, Dialed),
     DiskDone(DiskJob, Result<(), DiskError>),
     Stop,
 }

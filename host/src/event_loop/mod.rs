@@ -11,15 +11,17 @@ mod intake;
 mod mailbox;
 mod outlet;
 mod reactor;
+mod remote;
 mod stream;
 
-use std::{io, mem, net::TcpListener, sync::Arc, task::Waker, time::Duration};
+use std::{io, mem, sync::Arc, task::Waker, time::Duration};
 
 pub use reactor::{Interest, Next, Reactor, Readiness, Token};
-use spinetail_core::Now;
+use spinetail_core::{Dial, Now};
 pub(crate) use {
     hub::Hub,
     mailbox::{Mailbox, Message},
+    remote::Remote,
 };
 
 use self::{
@@ -34,7 +36,7 @@ use self::{
 use crate::{
     clock::Clock,
     config::Config,
-    net::{Arrival, Gate},
+    net::{Arrival, Dialed, Gate, ListenerId, Listening},
     process::log::Throttle,
 };
 
@@ -53,12 +55,13 @@ pub struct Worker {
     pub(crate) config: Arc<Config>,
     pub(crate) clock: Clock,
     /// For the first worker: the sockets of each listener, and the gate for what they accept.
-    pub(crate) entrance: Option<(Vec<Vec<TcpListener>>, Gate)>,
+    pub(crate) entrance: Option<(Listening, Gate)>,
 }
 
 /// Serves one thread's sockets.
 pub struct EventLoop<R: Reactor> {
     seat: Seat,
+    config: Arc<Config>,
     clock: Clock,
     acceptor: Option<Acceptor<R>>,
     connections: Connections<R>,
@@ -83,9 +86,10 @@ impl<R: Reactor> EventLoop<R> {
             clock: worker.clock,
             acceptor: acceptor.transpose()?,
             connections: Connections::new(reactor),
-            intake: Intake::new(&worker.config.router.listeners),
+            intake: Intake::new(&worker.config),
             outlet: Outlet::new(&seat),
             seat,
+            config: worker.config,
             messages: Vec::new(),
             ready: Vec::new(),
             alarm: None,
@@ -127,6 +131,7 @@ impl<R: Reactor> EventLoop<R> {
         for message in messages.drain(..) {
             match message {
                 Message::Arrival(arrival) => self.adopt(now, arrival),
+                Message::DialDone(dial, result) => self.adopt_dialed(now, dial, result),
                 Message::DiskDone(job, result) => finished.push((job, result)),
                 Message::Stop => (self.acceptor, stop) = (None, true),
             }
@@ -157,11 +162,31 @@ impl<R: Reactor> EventLoop<R> {
         let entry = self.connections.open.vacant_entry();
         match self.connections.reactor.register(socket.into(), Slot::Connection(entry.key()).into()) {
             Ok(source) => {
-                if let Some(id) = self.seat.accept(now, listener, peer, entry.key()) {
-                    entry.insert(Connection::new(source, id, self.intake.read_limit(listener), permit));
+                let id = self.seat.attach(now, entry.key(), |router, now| match listener {
+                    ListenerId::Mqtt(index) => Some(router.handle_accept(now, index, peer)),
+                    ListenerId::Link(index) => Some(router.handle_link_accept(now, index, peer)),
+                });
+                if let Some(id) = id {
+                    let read_limit = Intake::read_limit(listener.input_bytes_per_turn(&self.config));
+                    entry.insert(Connection::new(source, id, read_limit, Some(permit)));
                 }
             }
             Err(error) => UNWATCHED.warn(format_args!("refused {peer}: cannot watch its socket: {error}")),
+        }
+    }
+
+    fn adopt_dialed(&mut self, now: Now, dial: Dial, result: Dialed) {
+        let read_limit =
+            Intake::read_limit(self.config.router.network.connectors[dial.connector].link.input_bytes_per_turn);
+        let entry = self.connections.open.vacant_entry();
+        let watched = result.and_then(|(socket, peer)| {
+            let source = self.connections.reactor.register(socket.into(), Slot::Connection(entry.key()).into());
+            Ok((source.map_err(|error| format!("cannot watch the socket to {peer}: {error}"))?, peer))
+        });
+        let outcome = watched.as_ref().map(|(_, peer)| *peer).map_err(String::clone);
+        let id = self.seat.attach(now, entry.key(), |router, now| router.handle_dial(now, dial, outcome));
+        if let (Some(id), Ok((source, _))) = (id, watched) {
+            entry.insert(Connection::new(source, id, read_limit, None));
         }
     }
 

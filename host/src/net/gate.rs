@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Arrival, names::NamePool};
+use super::{Arrival, ListenerId, names::NamePool};
 use crate::{
     access::Verdict,
     config::Config,
@@ -33,10 +33,10 @@ impl Gate {
         Self { config, budget, names: None, admit: Arc::new(admit) }
     }
 
-    pub(crate) fn screen(&mut self, listener: usize, socket: TcpStream, mut peer: SocketAddr) {
+    pub(crate) fn screen(&mut self, listener: ListenerId, socket: TcpStream, mut peer: SocketAddr) {
         // A dual-stack socket shows an IPv4 peer as an IPv6 address.
         peer.set_ip(peer.ip().to_canonical());
-        let rules = &self.config.listeners[listener];
+        let rules = listener.rules(&self.config);
         let verdict = rules.access.check(peer.ip());
         if matches!(verdict, Verdict::Deny) {
             return log_denial(&self.config, listener, peer);
@@ -65,7 +65,7 @@ impl Gate {
             none => {
                 let (config, admit) = (Arc::clone(&self.config), Arc::clone(&self.admit));
                 let check = move |arrival: Arrival| {
-                    if config.listeners[arrival.listener].access.check_names(arrival.peer.ip()) {
+                    if arrival.listener.rules(&config).access.check_names(arrival.peer.ip()) {
                         admit(arrival);
                     } else {
                         log_denial(&config, arrival.listener, arrival.peer);
@@ -83,7 +83,7 @@ impl Gate {
     }
 }
 
-fn log_denial(config: &Config, listener: usize, peer: SocketAddr) {
-    let name = &config.router.listeners[listener].name;
+fn log_denial(config: &Config, listener: ListenerId, peer: SocketAddr) {
+    let name = listener.name(config);
     DENIED.warn(format_args!("refused {peer}: denied by the host access list of listener {name:?}"));
 }

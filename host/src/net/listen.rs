@@ -7,7 +7,11 @@ use std::{
 
 use socket2::{Domain, Socket, Type};
 
-use crate::{config::Bind, error::Error};
+use super::ListenerId;
+use crate::{
+    config::{Bind, Config},
+    error::Error,
+};
 
 /// A fleet reconnects all at once. The kernel lowers this to its own limit.
 const BACKLOG: i32 = 65_535;
@@ -15,19 +19,24 @@ const BACKLOG: i32 = 65_535;
 /// The sockets of one listener.
 #[derive(Debug)]
 pub(crate) struct Bound {
+    id: ListenerId,
     name: String,
     sockets: Vec<(Socket, SocketAddr)>,
 }
 
+/// The sockets of every listener, once they are open.
+pub(crate) type Listening = Vec<(ListenerId, Vec<TcpListener>)>;
+
 impl Bound {
-    pub(crate) fn new(name: &str, to: &Bind, port: u16, reuse_address: bool) -> Result<Self, Error> {
+    pub(crate) fn new(id: ListenerId, config: &Config) -> Result<Self, Error> {
+        let (name, port, reuse_address) = (id.name(config), id.rules(config).port, config.reuse_address);
         let required = |address| bind(address, reuse_address).map_err(failed(name, address));
         // Machines lack IPv6 in many ways, but another program on our port is an error on any.
         let optional = |address| match bind(address, reuse_address) {
             Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => Err(failed(name, address)(error)),
             result => Ok(result.ok()),
         };
-        let sockets = match to {
+        let sockets = match &id.rules(config).bind {
             Bind::Address(address) => vec![required((*address, port).into())?],
             Bind::Loopback => {
                 let first = required((Ipv4Addr::LOCALHOST, port).into())?;
@@ -39,17 +48,21 @@ impl Bound {
                 None => vec![required((Ipv4Addr::UNSPECIFIED, port).into())?],
             },
         };
-        Ok(Self { name: name.into(), sockets })
+        Ok(Self { id, name: name.into(), sockets })
     }
 
-    /// Lets clients connect, and logs where.
-    pub(crate) fn listen(self) -> Result<Vec<TcpListener>, Error> {
+    /// Lets peers connect, and logs where.
+    pub(crate) fn listen(self) -> Result<(ListenerId, Vec<TcpListener>), Error> {
         for (socket, address) in &self.sockets {
             socket.listen(BACKLOG).map_err(failed(&self.name, *address))?;
         }
         let addresses: Vec<_> = self.sockets.iter().map(|(_, address)| address.to_string()).collect();
-        tracing::info!("listening on {} (listener {:?})", addresses.join(" and "), self.name);
-        Ok(self.sockets.into_iter().map(|(socket, _)| socket.into()).collect())
+        let purpose = match self.id {
+            ListenerId::Mqtt(_) => "listening",
+            ListenerId::Link(_) => "listening for links",
+        };
+        tracing::info!("{purpose} on {} (listener {:?})", addresses.join(" and "), self.name);
+        Ok((self.id, self.sockets.into_iter().map(|(socket, _)| socket.into()).collect()))
     }
 }
 

@@ -1,12 +1,20 @@
-//! How a client's socket comes to be: listening, and the checks before the router hears of it.
+//! How a socket comes to be: listening, dialling, and the checks before the router hears of it.
 
+mod dial;
 mod gate;
 mod listen;
+mod listener_id;
 mod names;
 
 use std::net::{SocketAddr, TcpStream};
 
-pub(crate) use {gate::Gate, listen::Bound, names::MAX_OPEN_FILES};
+pub(crate) use {
+    dial::{Dialed, Dialers, OPEN_FILES_PER_CONNECTOR},
+    gate::Gate,
+    listen::{Bound, Listening},
+    listener_id::ListenerId,
+    names::MAX_OPEN_FILES,
+};
 
 use crate::process::open_files::Permit;
 
@@ -15,7 +23,6 @@ use crate::process::open_files::Permit;
 pub(crate) struct Arrival {
     pub(crate) socket: TcpStream,
     pub(crate) peer: SocketAddr,
-    /// The index of its listener in the configuration.
-    pub(crate) listener: usize,
+    pub(crate) listener: ListenerId,
     pub(crate) permit: Permit,
 }

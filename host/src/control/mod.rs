@@ -1,0 +1,17 @@
+//! Operator commands for a running broker, and the socket in its data directory that carries them.
+//!
+//! A connection carries one [`Request`] and one [`Response`], each as a line of JSON.
+
+mod client;
+mod command;
+mod server;
+mod socket;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub(crate) use {
+    client::{ControlError, ask},
+    command::{Queue, Request, Response, Route, execute},
+    server::{MAX_OPEN_FILES, serve},
+};

@@ -6,6 +6,7 @@ use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use spinetail_host::config::{Config, NoSources, Sources};
 
 const EVERYTHING: &str = include_str!("config_everything.xml");
+const NETWORK: &str = include_str!("config_network.xml");
 
 /// Every variable and file holds the same text.
 struct Always(String);
@@ -29,8 +30,13 @@ fn assert_refused(text: &str, line: usize, message: &str) {
 /// Makes one change to the valid file, and expects the error on the line of that change.
 #[track_caller]
 fn assert_change_refused(from: &str, to: &str, message: &str) {
-    let line = 1 + EVERYTHING[..EVERYTHING.find(from).unwrap()].matches('\n').count();
-    let text = EVERYTHING.replacen(from, to, 1);
+    assert_change_refused_in(EVERYTHING, from, to, message);
+}
+
+#[track_caller]
+fn assert_change_refused_in(file: &str, from: &str, to: &str, message: &str) {
+    let line = 1 + file[..file.find(from).unwrap()].matches('\n').count();
+    let text = file.replacen(from, to, 1);
     for text in [format!("\u{feff}{}", text.replace('\n', "\r\n")), text.replace('\n', "\r"), text] {
         assert_refused(&text, line, message);
     }
@@ -49,7 +55,7 @@ fn a_misspelt_name_is_answered_with_the_nearest_valid_one() {
         ("cache-size", "cachesize", "cache-size"),
         ("<host-access-entry", "<host-entry", "host-access-entry"),
         ("<transaction-log", "<transactionlog", "transaction-log"),
-        (r#"<swiftlet name="sys$routing""#, r#"<swiftle name="sys$routing""#, "swiftlet"),
+        (r#"<swiftlet name="sys$jndi""#, r#"<swiftle name="sys$jndi""#, "swiftlet"),
         ("sys$mqtt", "sys$mqqt", "sys$mqtt"),
         ("sys$authentication", "sys$auth", "sys$authentication"),
         ("sys$net", "sys$network", "sys$net"),
@@ -97,10 +103,10 @@ fn a_part_that_is_missing_repeated_or_misplaced_is_refused() {
     for (from, to, message) in [
         (r#"name="local" "#, "", r#"in <listener>, the attribute "name" is missing"#),
         (r#"predicate="%$mqtt""#, "", r#""predicate" is missing"#),
-        (r#"name="sys$routing""#, r#"nmae="sys$routing""#, r#""name" is missing (it has "nmae")"#),
+        (r#"name="sys$jndi""#, r#"nmae="sys$jndi""#, r#""name" is missing (it has "nmae")"#),
         (r#""local""#, r#"" plant""#, "already has this name on line 7"),
         (r#""unused""#, r#""small""#, "already has this name on line 17"),
-        ("sys$routing", "sys$mqtt", "already given on line 4"),
+        ("sys$jndi", "sys$mqtt", "already given on line 4"),
         ("<declarations>", "<listeners/><declarations>", "already given on line 6"),
         ("<listeners>", r#"<listeners port="1">"#, "takes no attributes"),
         ("<host-access-list>", "<host-access-list>10.0.0.1", "holds text"),
@@ -148,6 +154,86 @@ fn protection_that_cannot_be_given_stops_the_start() {
 }
 
 #[test]
+fn a_faulty_link_route_or_topic_is_refused() {
+    for (from, to, message) in [
+        (r#"name="site7""#, "", "a router with links needs a name"),
+        ("site7", "site/7", "a router's name must"),
+        ("archive", "arch+ive", "a router's name must"),
+        ("hmac-sha256", "com.example.Own", "no such mechanism"),
+        (r#"limit="5""#, r#"limit="many""#, "whole number of hops"),
+        ("2500", "999", "of 1000 or more"),
+        ("Plain", "JSSE", "this release has no TLS"),
+        ("4101", "1884", r#"listener "mqtt" on line 4 already has this port"#),
+        ("4102", "4101", r#"link listener "sites" on line 18 already has this port"#),
+        (r#"port="4102""#, "", r#""port" is missing"#),
+        ("4200", "0", "from 1 to 65535"),
+        ("hub.example.com", "hub.example.com:4100", "without a port"),
+        (r#"window-size="7""#, r#"window-size="0""#, "from 1 to"),
+        ("70001", "65535", "from 65536"),
+        ("125000", "0", "of 1 or more"),
+        ("exclude_by_hop", "exclude-by-hop", r#"the nearest valid name is "exclude_by_hop""#),
+        ("retry-time", "retrytime", r#"the nearest valid name is "retry-time""#),
+        ("plant/+/alarms", "plant/#/alarms", "is no MQTT filter"),
+        ("plant/+/alarms", "$share/g/plant", "shared subscription"),
+        ("meters.%.kwh", "meters.a%", "% must be a whole level"),
+        ("private/#", "private#", "is no MQTT filter"),
+    ] {
+        assert_change_refused_in(NETWORK, from, to, message);
+    }
+    let text = r#"<router name="a"><swiftlet name="sys$routing"><listeners><listener name="a" port="1883"/>
+        </listeners></swiftlet></router>"#;
+    assert_refused(text, 1, "the default MQTT listener already has this port");
+}
+
+#[test]
+fn a_faulty_schedule_or_calendar_is_refused() {
+    for (from, to, message) in [
+        (r#"value="satellite""#, r#"value="satelite""#, r#"no such connector; the nearest valid name is "satellite""#),
+        ("Connector Name", "Connector", "the only parameter"),
+        ("Routing Connector", "Routing Conector", "the only job"),
+        (r#"group="Routing""#, r#"group="Rooting""#, "is in the group"),
+        ("at 23:30", "at 24:00", "a time must be"),
+        ("at 23:30", "at 11:30pm", "a time must be"),
+        ("at 23:30", "23:30", "must be like"),
+        ("at 23:30", "start 01:00 stop 02:00 delay 0s", "the delay must be"),
+        ("at 23:30", "start 01:00 stop 02:00 delay 1s repeat 0", "repeat must be"),
+        (r#"at 23:30" max-runtime="90m"#, "start 01:00 stop 01:00 delay 1h", "stops when it starts"),
+        ("90m", "90", "with a unit"),
+        ("90m", "99999999999999999h", "with a unit"),
+        ("2030-01-01", "01-02-03", "yyyy-MM-dd, such as 2031-12-24, or now"),
+        ("forever", "2029-12-31", "before date-from"),
+        (r#" calendar="holidays""#, r#" calendar="holiday""#, r#"the nearest valid name is "holidays""#),
+        (r#"base-calendar="workdays""#, r#"base-calendar="holidays""#, "in a circle"),
+        ("December", "Dezember", "must be a month"),
+        (r#""25" month="December""#, r#""30" month="2""#, "no such day"),
+        ("2030-08-16", "2030-07-16", "before from"),
+        ("day-06", "day-08", "has no attribute"),
+    ] {
+        assert_change_refused_in(NETWORK, from, to, message);
+    }
+}
+
+#[test]
+fn no_error_shows_a_password() {
+    let stated = r#"password="hunter2""#;
+    for (from, to) in [
+        (stated, r#"password="hunter2${env:""#),
+        (stated, r#"password="hunter2${file:absent}""#),
+        (stated, r#"password="a&hunter2;""#),
+        (stated, r#"password="a"hunter2""#),
+        (stated, r#"password="hunter2"#),
+        (stated, "password=hunter2"),
+        (stated, r#"pasword="hunter2""#),
+        (stated, r#"password="hunter2" password="hunter2""#),
+        ("<connectors>", r#"<connectors pasword="hunter2">"#),
+    ] {
+        let error = Config::parse(&NETWORK.replacen(from, to, 1), &NoSources).unwrap_err();
+        assert!(!error.to_string().contains("hunter2"), "{error}");
+    }
+    assert!(!format!("{:?}", Config::parse(NETWORK, &NoSources).unwrap()).contains("hunter2"));
+}
+
+#[test]
 fn malformed_xml_is_refused_at_its_line() {
     for (text, line, message) in [
         ("", 1, "no <router>"),
@@ -183,7 +269,11 @@ fn size_depth_and_replacement_are_bounded() {
 
 #[test]
 fn no_error_shows_a_replaced_value() {
-    let pieces: Vec<_> = EVERYTHING.split('"').collect();
+    [EVERYTHING, NETWORK].into_iter().for_each(assert_replaced_values_are_hidden);
+}
+
+fn assert_replaced_values_are_hidden(file: &str) {
+    let pieces: Vec<_> = file.split('"').collect();
     let mut errors = 0;
     for value in (1..pieces.len()).step_by(2) {
         let mut pieces = pieces.clone();
@@ -220,7 +310,7 @@ fn an_error_names_the_file() {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 1000,
+        cases: 2000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -228,9 +318,10 @@ proptest! {
 
     #[test]
     fn a_damaged_file_loads_or_is_refused_at_a_line_that_it_has(
+        file in prop::sample::select(&[EVERYTHING, NETWORK][..]),
         edits in prop::collection::vec((any::<Index>(), 0..12_usize, r#"[<>/"'=&;$\{\}!?\[ \n0-9a-cü-]{0,3}"#), 1..4),
     ) {
-        let mut text: Vec<char> = EVERYTHING.chars().collect();
+        let mut text: Vec<char> = file.chars().collect();
         for (at, removed, inserted) in edits {
             let at = at.index(text.len());
             text.splice(at..text.len().min(at + removed), inserted.chars());

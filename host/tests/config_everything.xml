@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Every setting, each with a value of its own, among parts that are ignored. -->
+<!-- Every setting of a router without links, each with a value of its own, among parts that are ignored. -->
 <router name="Süd" release="${release}">
   <swiftlet name="sys$mqtt" collect-interval="5000" session-timeout="1.5" qos0-backlog-size="70000"
             max-in-flight="20" receive-maximum="30">
@@ -41,6 +41,6 @@
     <users><user name="operator" password="${env:NEVER_LOOKED_UP}"/></users>
   </swiftlet>
   <swiftlet name="sys$jms" anything="goes"><listeners><listener name="jms" port="1884"/></listeners></swiftlet>
-  <swiftlet name="sys$routing"/>
+  <swiftlet name="sys$jndi"/>
   <swiftlet name="xt$mail"/>
 </router>

@@ -3,7 +3,8 @@
 use std::{fs, num::NonZeroUsize, path::Path, time::Duration};
 
 use spinetail_core::{
-    LikePattern, ListenerSettings, Overflow, QueueLimits, QueueRule, SessionTimeout, Settings, StoreSettings,
+    LikePattern, ListenerSettings, NetworkSettings, Overflow, QueueLimits, QueueRule, SessionTimeout, Settings,
+    StoreSettings,
 };
 use spinetail_host::{
     access::Verdict,
@@ -62,6 +63,8 @@ fn every_attribute_reaches_its_setting() {
     let limits =
         QueueLimits { max_bytes: Some(9000), max_age: Some(Duration::from_secs(60)), overflow: Overflow::DropOldest };
     let expected = Settings {
+        name: "Süd".into(),
+        network: NetworkSettings { max_message_bytes: Some(3_000_000), ..Default::default() },
         listeners: vec![plant, local],
         connect_timeout: Some(Duration::from_millis(2500)),
         session_timeout: SessionTimeout::After(Duration::from_secs(5400)),
@@ -76,7 +79,6 @@ fn every_attribute_reaches_its_setting() {
         store: StoreSettings { sync: false, max_bytes: Some(1 << 33), reserve_bytes: Some(0), ..Default::default() },
     };
     assert_eq!(config.router, expected);
-    assert_eq!(config.name, "Süd");
     assert_eq!((config.threads, config.reuse_address), (NonZeroUsize::new(3), false));
     assert!(!config.resolve_host_names);
     let access = ["192.168.1.%", "2001:db8::/32"].into_iter().map(|entry| entry.parse().unwrap()).collect();
@@ -90,8 +92,8 @@ fn ignored_parts_are_listed_once_and_an_unsynced_store_is_warned_of() {
     let [ignored, unsynced] = &notes[..] else { panic!("{notes:?}") };
     assert_eq!(
         ignored.text,
-        "ignored, with no meaning here: router/release, sys$authentication, sys$jms, sys$net/multicast, \
-         sys$queuemanager/queue-controller/cache-size, sys$routing, sys$store/transaction-log/path, xt$mail"
+        "ignored, with no meaning here: router/release, sys$authentication, sys$jms, sys$jndi, sys$net/multicast, \
+         sys$queuemanager/queue-controller/cache-size, sys$store/transaction-log/path, xt$mail"
     );
     assert!(!ignored.warning && unsynced.warning && unsynced.text.contains("power cut"));
 }
@@ -199,7 +201,9 @@ fn references_are_replaced_once_and_others_stay() {
         ("${env:MARKUP}", "<&amp;\">"),
         ("$${${env:B}", "$${b"),
     ] {
-        assert_eq!(Config::parse(&format!(r#"<router name="{written}"/>"#), &sources).unwrap().name, expected);
+        let listeners = format!(r#"<listeners><listener name="{written}"/></listeners>"#);
+        let text = format!(r#"<router><swiftlet name="sys$mqtt">{listeners}</swiftlet></router>"#);
+        assert_eq!(Config::parse(&text, &sources).unwrap().router.listeners[0].name, expected);
     }
 }
 
@@ -208,8 +212,8 @@ fn load_takes_files_from_beside_the_configuration_and_variables_from_the_process
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("routerconfig.xml");
     fs::write(folder.path().join("site"), "\u{feff}north\r\n").unwrap();
-    fs::write(&path, r#"<router name="${file:site}/${env:CARGO_PKG_NAME}"/>"#).unwrap();
-    assert_eq!(Config::load(&path).unwrap().name, "north/spinetail-host");
+    fs::write(&path, r#"<router name="${file:site}.${env:CARGO_PKG_NAME}"/>"#).unwrap();
+    assert_eq!(Config::load(&path).unwrap().router.name, "north.spinetail-host");
 }
 
 #[test]
@@ -242,7 +246,7 @@ fn every_sample_in_the_documentation_loads() {
             let sample = block.split("```").next().unwrap().trim();
             let text =
                 if sample.starts_with("<swiftlet") { format!("<router>{sample}</router>") } else { sample.into() };
-            let config = Config::parse(&text, &Fixed(&[("CAMERA_PORT", "1884")]));
+            let config = Config::parse(&text, &Fixed(&[("CAMERA_PORT", "1884"), ("LINK_PASSWORD", "secret")]));
             let notes = config.unwrap_or_else(|error| panic!("{error} in\n{sample}")).notes;
             assert!(notes.iter().all(|note| !note.warning && !note.text.starts_with("ignored")), "{notes:?}");
         }

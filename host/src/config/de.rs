@@ -51,6 +51,16 @@ impl<T> At<T> {
     }
 }
 
+impl At<String> {
+    /// Reads the value late, where another value decides whether it counts.
+    pub(super) fn parse<T, E: std::fmt::Display>(
+        &self,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<T, ConfigError> {
+        parse(self.value.trim()).map_err(|problem| self.error(problem))
+    }
+}
+
 /// What the reading of one file shares.
 pub(super) struct Context<'a> {
     expander: Expander<'a>,
@@ -147,8 +157,8 @@ impl<'a> Node<'a> {
         }
         let written = &self.attribute()?.written;
         let is_slip = |word: &&&str| strsim::damerau_levenshtein(word, &written.to_lowercase()) <= word.len() / 3;
-        let slip = words.iter().filter(|word| written.len() < 2 * word.len()).find(is_slip);
-        let hint = slip.map(|word| format!("; {}", nearest(written, [*word]))).unwrap_or_default();
+        let slips = Vec::from_iter(words.iter().filter(|word| written.len() < 2 * word.len()).filter(is_slip).copied());
+        let hint = if slips.is_empty() { String::new() } else { format!("; {}", nearest(written, slips)) };
         Err(ConfigError::new(format!("must be {}{hint}", words.join(" or "))))
     }
 
@@ -225,7 +235,10 @@ impl<'de> Deserializer<'de> for Node<'_> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         let list = self.element()?;
         if let Some(attribute) = list.attributes.first() {
-            return Err(attribute.error(format!("<{}> takes no attributes; put it on an element inside", list.tag)));
+            // Its value is left out, since this may be a password under any name.
+            let problem =
+                format!("<{}> takes no attributes; put {} on an element inside", list.tag, quoted(&attribute.name));
+            return Err(ConfigError::at(attribute.line, problem));
         }
         check_no_text(list)?;
         let entries = list.children.iter().map(|entry| self.child(Part::Entry(entry)));

@@ -1,4 +1,4 @@
-//! Where a listener's socket is bound, and what the operator is told about that.
+//! The sockets of listeners and connectors, and what the operator is told about where they are bound.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -16,6 +16,13 @@ pub struct Listener {
     pub no_delay: bool,
     /// Who may connect.
     pub access: HostAccess,
+}
+
+/// The socket side of one connector. The core's side is a [`ConnectorSettings`](spinetail_core::ConnectorSettings).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Connector {
+    /// Whether its link gets `TCP_NODELAY`.
+    pub no_delay: bool,
 }
 
 /// The local addresses of a listener.

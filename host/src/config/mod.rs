@@ -21,9 +21,10 @@ use spinetail_core::{ListenerSettings, Settings};
 
 pub use self::{
     error::ConfigError,
-    listener::{Bind, Listener},
+    listener::{Bind, Connector, Listener},
     sources::{NoSources, Sources},
 };
+use crate::schedule::Schedules;
 
 /// Everything that a configuration file decides. The default serves 127.0.0.1:1883.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +35,12 @@ pub struct Config {
     pub router: Settings,
     /// The sockets of `router.listeners`, in the same order.
     pub listeners: Vec<Listener>,
+    /// The sockets of `router.network.listeners`, in the same order.
+    pub link_listeners: Vec<Listener>,
+    /// The sockets of `router.network.connectors`, in the same order.
+    pub connectors: Vec<Connector>,
+    /// When scheduled connectors are up. Their settings have `enabled: false`.
+    pub schedules: Schedules,
     /// The number of event loops, where the file sets it.
     pub threads: Option<NonZeroUsize>,
     /// Whether listening sockets get `SO_REUSEADDR`.
@@ -69,6 +76,9 @@ impl Default for Config {
             name: "router".into(),
             router: Settings::default(),
             listeners: vec![Listener { bind: Bind::Address(Ipv4Addr::LOCALHOST.into()), ..Listener::default() }],
+            link_listeners: Vec::new(),
+            connectors: Vec::new(),
+            schedules: Schedules::default(),
             threads: None,
             reuse_address: true,
             resolve_host_names: true,
@@ -101,11 +111,12 @@ impl Config {
     pub fn listen_on(&mut self, address: SocketAddr) -> Result<(), ConfigError> {
         let first = self.listeners.first().cloned().unwrap_or_default();
         let moved = Listener { bind: Bind::Address(address.ip().to_canonical()), port: address.port(), ..first };
-        let mut others = self.listeners.iter().zip(&self.router.listeners).skip(1);
-        if let Some((_, other)) = others.find(|(other, _)| other.collides_with(&moved)) {
+        let mqtt = self.listeners.iter().zip(self.router.listeners.iter().map(|settings| &settings.name)).skip(1);
+        let links = self.link_listeners.iter().zip(self.router.network.listeners.iter().map(|link| &link.name));
+        if let Some((_, other)) = mqtt.chain(links).find(|(other, _)| other.collides_with(&moved)) {
             return Err(ConfigError::new(format!(
                 "--listen {address} moves the first listener to the port of listener {}; choose another port",
-                error::quoted(&other.name)
+                error::quoted(other)
             )));
         }
         let outdated = match (self.listeners.first_mut(), self.router.listeners.first()) {

@@ -23,14 +23,15 @@ pub(super) struct Element {
 
 pub(super) struct Attribute {
     pub(super) name: String,
-    /// With `${…}` still in it, and so safe to show.
+    /// With `${…}` still in it, and so safe to show, unless it is a password.
     pub(super) written: String,
     pub(super) line: usize,
 }
 
 impl Attribute {
     pub(super) fn error(&self, problem: impl std::fmt::Display) -> ConfigError {
-        ConfigError::at(self.line, format!("{}={}: {problem}", self.name, quoted(&self.written)))
+        let value = if self.name == "password" { "(not shown)".into() } else { quoted(&self.written) };
+        ConfigError::at(self.line, format!("{}={value}: {problem}", self.name))
     }
 }
 

@@ -47,6 +47,7 @@ macro_rules! deserialize_from_str {
 }
 
 deserialize_from_str!(Name);
+deserialize_from_str!(RouterName);
 deserialize_from_str!(Number<MIN, MAX>);
 deserialize_from_str!(Limit<MIN, MAX>);
 deserialize_from_str!(Timer);
@@ -60,6 +61,29 @@ impl FromStr for Name {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text.is_empty() { Err("must not be empty") } else { Ok(Self(text.into())) }
     }
+}
+
+/// The name of this router or another.
+pub(super) struct RouterName(pub(super) String);
+
+impl FromStr for RouterName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if spinetail_core::is_router_name(text) {
+            return Ok(Self(text.into()));
+        }
+        Err("a router's name must have 1 to 255 bytes, and no /, +, # or control character")
+    }
+}
+
+/// Whether a list holds what is allowed or what is not.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Polarity {
+    Include,
+    #[default]
+    Exclude,
 }
 
 /// A whole number in a range.

@@ -4,7 +4,11 @@ mod authentication;
 mod mqtt;
 mod net;
 mod queue_manager;
+mod routing;
+mod scheduler;
+mod sockets;
 mod store;
+mod topic_manager;
 
 use std::collections::BTreeMap;
 
@@ -15,7 +19,7 @@ use super::{
     de::{Context, Ignored, expect_tag},
     error::{nearest, quoted},
     tree::{Attribute, Element},
-    values::Name,
+    values::RouterName,
 };
 
 type Apply = fn(Swiftlet<'_>, &mut Draft) -> Result<(), ConfigError>;
@@ -27,6 +31,9 @@ const READ: &[(&str, Apply)] = &[
     ("sys$store", store::apply),
     ("sys$queuemanager", queue_manager::apply),
     ("sys$mqtt", mqtt::apply),
+    ("sys$routing", routing::apply),
+    ("sys$topicmanager", topic_manager::apply),
+    ("sys$scheduler", scheduler::apply),
 ];
 
 /// SwiftMQ's other swiftlets. Nothing inside them is looked at.
@@ -40,12 +47,9 @@ const IGNORED: &[&str] = &[
     "sys$log",
     "sys$mgmt",
     "sys$monitor",
-    "sys$routing",
-    "sys$scheduler",
     "sys$streams",
     "sys$threadpool",
     "sys$timer",
-    "sys$topicmanager",
     "sys$trace",
     "sys$xa",
 ];
@@ -56,7 +60,7 @@ const EXTENSION_PREFIX: &str = "xt$";
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Router {
-    name: Option<Name>,
+    name: Option<RouterName>,
     _kernelpath: Ignored,
     _memory_collect_interval: Ignored,
     _release: Ignored,
@@ -69,6 +73,20 @@ struct Router {
 struct Draft {
     config: Config,
     max_chunk_bytes: Option<u64>,
+    ports: sockets::Ports,
+    /// As they are written, which is the form for messages.
+    connector_names: Vec<String>,
+}
+
+impl Draft {
+    /// One file may serve every router of a network, so a `part` that names this router is passed over, not refused.
+    fn is_other_router(&mut self, name: &str, part: &str) -> bool {
+        let is_other = name != self.config.router.name;
+        if !is_other {
+            self.config.notes.push(Note::info(&format!("the {part} for this router itself has no effect")));
+        }
+        is_other
+    }
 }
 
 /// One swiftlet, which the file may or may not have.
@@ -92,14 +110,19 @@ pub(super) fn read(mut root: Element, sources: &dyn Sources) -> Result<Config, C
     let mut swiftlets = by_name(children, &context)?;
 
     let mut draft = Draft::default();
-    if let Some(Name(name)) = router.name {
-        draft.config.name = name;
+    if let Some(RouterName(name)) = &router.name {
+        draft.config.name.clone_from(name);
+        draft.config.router.name.clone_from(name);
     }
     for (name, apply) in READ {
         apply(
             Swiftlet { name, element: swiftlets.remove(*name).as_ref().map(|s| &s.1), context: &context },
             &mut draft,
         )?;
+    }
+    if router.name.is_none() && draft.config.router.network.has_links() {
+        let problem = "a router with links needs a name that no other router has; write <router name=\"…\">";
+        return Err(ConfigError::at(root.line, problem));
     }
     swiftlets.values().for_each(|(name, _)| context.ignore(&name.written));
 

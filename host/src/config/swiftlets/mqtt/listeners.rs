@@ -1,21 +1,19 @@
 //! MQTT listeners. One that nothing guards stays on loopback, unless its address is stated.
 
-use std::str::FromStr;
-
 use serde::Deserialize;
 use spinetail_core::ListenerSettings;
 
 use super::templates::{Declarations, Template};
-use crate::{
-    access::{Entry, HostAccess, parse_address},
-    config::{
-        Bind, ConfigError, Listener, Note,
-        de::At,
-        error::quoted,
-        listener::{loopback_note, no_listener_note},
-        swiftlets::Draft,
-        values::{INTEGER, Limit, Name, Number, Parsed},
+use crate::config::{
+    Bind, ConfigError, Listener, Note,
+    de::At,
+    error::quoted,
+    listener::{loopback_note, no_listener_note},
+    swiftlets::{
+        Draft,
+        sockets::{self, AccessElement, BindAddress},
     },
+    values::{INTEGER, Limit, Name, Number, Parsed},
 };
 
 const MAX_LISTENERS: usize = 1024;
@@ -35,33 +33,11 @@ pub(super) struct ListenerElement {
     host_access_list: Vec<AccessElement>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename = "host-access-entry")]
-struct AccessElement {
-    name: At<Parsed<Entry>>,
-}
-
-/// Empty means not set, as it does to SwiftMQ.
-#[derive(Clone, Copy)]
-struct BindAddress(Option<Bind>);
-
-impl FromStr for BindAddress {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match parse_address(text) {
-            Some(address) => Ok(Self(Some(Bind::Address(address)))),
-            None if text.eq_ignore_ascii_case("localhost") => Ok(Self(Some(Bind::Loopback))),
-            None if text.is_empty() => Ok(Self(None)),
-            None => Err("must be localhost or an IP address without a port, such as 192.168.1.5, 0.0.0.0 or ::"),
-        }
-    }
-}
-
 /// The listener of a file that has no `sys$mqtt`.
 pub(super) fn apply_default(draft: &mut Draft) {
     let settings = ListenerSettings::default();
     draft.config.notes.push(loopback_note(&settings.name));
+    draft.config.listeners.iter().for_each(|listener| draft.ports.add(listener, "the default MQTT listener".into()));
     draft.config.router.listeners.clear();
     add_settings(settings, draft);
 }
@@ -83,10 +59,10 @@ pub(super) fn apply(
         let template = declarations.find(element.connection_template.as_ref())?;
         template.map(|template| template.check_is_plain(&element.name)).transpose()?;
         let listener = element.socket(template, draft)?;
-        if let Some((_, other)) = draft.config.listeners.iter().zip(elements).find(|(l, _)| l.collides_with(&listener))
-        {
-            return Err(element.port_taken_by(other, listener.port));
+        if let Some(owner) = draft.ports.owner(&listener) {
+            return Err(element.port_taken_by(owner, listener.port));
         }
+        draft.ports.add(&listener, sockets::describe("listener", &element.name));
         draft.config.listeners.push(listener);
         let settings = ListenerSettings {
             name: element.name.value.0.clone(),
@@ -118,21 +94,11 @@ fn add_settings(mut settings: ListenerSettings, draft: &mut Draft) {
 
 impl ListenerElement {
     fn socket(&self, template: Option<&Template>, draft: &mut Draft) -> Result<Listener, ConfigError> {
-        let entries = || self.host_access_list.iter().map(|entry| &entry.name);
-        if let Some(entry) = entries().find(|entry| entry.value.0.needs_names() && !draft.config.resolve_host_names) {
-            return Err(entry.error(
-                "a host name needs DNS, but sys$net has dns-resolve-enabled=\"false\"; turn it on, or use an address",
-            ));
-        }
-        let access: HostAccess = entries().map(|entry| entry.value.0.clone()).collect();
-        let bind = match self.bindaddress.and_then(|Parsed(address)| address.0) {
-            Some(stated) => stated,
-            None if !access.is_empty() => Bind::All,
-            None => {
-                draft.config.notes.push(loopback_note(&self.name.value.0));
-                Bind::Loopback
-            }
-        };
+        let access = sockets::access_list(&self.host_access_list, draft)?;
+        let bind = sockets::bind(self.bindaddress, !access.is_empty()).unwrap_or_else(|| {
+            draft.config.notes.push(loopback_note(&self.name.value.0));
+            Bind::Loopback
+        });
         let default = Listener::default();
         Ok(Listener {
             bind,
@@ -142,8 +108,7 @@ impl ListenerElement {
         })
     }
 
-    fn port_taken_by(&self, other: &Self, port: u16) -> ConfigError {
-        let owner = format!("listener {} on line {}", quoted(&other.name.written), other.name.line);
+    fn port_taken_by(&self, owner: &str, port: u16) -> ConfigError {
         match &self.port {
             Some(stated) => stated.error(format!("{owner} already has this port; choose another")),
             None => self.name.error(format!("{owner} already has the default port, {port}; set another port")),

@@ -6,14 +6,13 @@ use spinetail_core::ListenerSettings;
 use crate::config::{
     ConfigError,
     de::At,
-    error::{nearest, quoted},
+    error::nearest,
+    swiftlets::sockets,
     values::{INTEGER, LONG, Name, Number, Timer, milliseconds},
 };
 
 /// The template that a listener gets by naming none. It exists even if the file does not declare it.
 const DEFAULT: &str = "default";
-const PLAIN_FACTORY: &str = "com.swiftmq.net.PlainSocketFactory";
-const TLS_FACTORY: &str = "com.swiftmq.net.JSSESocketFactory";
 /// The largest remaining length that MQTT can express, and its five bytes of header.
 const LARGEST_PACKET_BYTES: u64 = 268_435_455 + 5;
 
@@ -61,18 +60,9 @@ impl Declarations {
 }
 
 impl Template {
-    /// Serving plain TCP in place of another kind of socket would expose what the operator meant to protect.
     pub(super) fn check_is_plain(&self, listener: &At<Name>) -> Result<(), ConfigError> {
-        let Some(class) = &self.socketfactory_class else { return Ok(()) };
-        let problem = match &class.value.0 {
-            name if name.eq_ignore_ascii_case(PLAIN_FACTORY) => return Ok(()),
-            name if name.eq_ignore_ascii_case(TLS_FACTORY) => {
-                "this release has no TLS; remove that listener, or give it another template".into()
-            }
-            _ => format!("there is no such socket factory; {}", nearest(&class.written, [PLAIN_FACTORY, TLS_FACTORY])),
-        };
-        let user = format!("listener {} on line {}", quoted(&listener.written), listener.line);
-        Err(class.error(format!("{user} uses this, but {problem}")))
+        let remedy = "remove that listener, or give it another template";
+        sockets::check_is_plain(self.socketfactory_class.as_ref(), &sockets::describe("listener", listener), remedy)
     }
 
     pub(super) fn settings(&self) -> ListenerSettings {

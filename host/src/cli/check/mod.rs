@@ -1,5 +1,7 @@
 //! `check`: reads a configuration file as `run` would, and shows what would hold. It binds and stores nothing.
 
+mod network;
+
 use std::{fmt::Display, net::SocketAddr, path::Path, time::Duration};
 
 use spinetail_core::{ListenerSettings, Overflow, QueueRule, SessionTimeout};
@@ -27,48 +29,57 @@ fn summary(config: &Config) -> Vec<String> {
     };
     let reserve = store.reserve_bytes.map_or("5% of the volume, at most 256 MiB".into(), |bytes| limit(Some(bytes)));
     let mut lines = vec![
-        format!("router {:?}", config.name),
+        format!("router {:?}", router.name),
         row("event loops", super::threads(config)),
         row("connect timeout", time(router.connect_timeout)),
         row("session timeout", session_timeout),
         row("in flight per client", format!("{} out, {} in", router.max_in_flight, router.receive_maximum)),
         row("QoS 0 backlog", limit(Some(router.qos0_backlog_bytes))),
         "store".into(),
-        row("synced before acks", if store.sync { "yes" } else { "no" }),
+        row("synced before acks", yes_or_no(store.sync)),
         row("size limit", limit(store.max_bytes)),
         row("disk left free", reserve),
     ];
     lines.extend(config.listeners.iter().zip(&router.listeners).flat_map(listener));
+    lines.extend(network::summary(config, &jiff::Zoned::now()));
     lines.extend(router.queue_rules.iter().enumerate().flat_map(queue_rule));
     lines
 }
 
 fn listener((listener, settings): (&Listener, &ListenerSettings)) -> [String; 5] {
-    let address = match listener.bind {
-        Bind::Address(address) => SocketAddr::new(address, listener.port).to_string(),
-        Bind::Loopback => format!("loopback, port {}", listener.port),
-        Bind::All => format!("all addresses, port {}", listener.port),
-    };
     [
         format!("listener {:?}", settings.name),
-        row("address", address),
+        row("address", address(listener)),
         row("connection limit", settings.max_connections.map_or("none".into(), |most| most.to_string())),
         row("largest packet", limit(Some(settings.max_packet_bytes))),
         row("idle timeout", time(settings.idle_timeout)),
     ]
 }
 
-fn queue_rule((index, QueueRule { limits, .. }): (usize, &QueueRule)) -> [String; 4] {
+fn queue_rule((index, QueueRule { name, limits }): (usize, &QueueRule)) -> [String; 5] {
     let overflow = match limits.overflow {
         Overflow::Refuse => "refuse",
         Overflow::DropOldest => "drop-oldest",
     };
     [
         format!("queue controller {}", index + 1),
+        row("predicate", format!("{:?}", name.to_string())),
         row("size limit", limit(limits.max_bytes)),
         row("age limit", time(limits.max_age)),
         row("overflow", overflow),
     ]
+}
+
+fn address(listener: &Listener) -> String {
+    match listener.bind {
+        Bind::Address(address) => SocketAddr::new(address, listener.port).to_string(),
+        Bind::Loopback => format!("loopback, port {}", listener.port),
+        Bind::All => format!("all addresses, port {}", listener.port),
+    }
+}
+
+fn yes_or_no(answer: bool) -> &'static str {
+    if answer { "yes" } else { "no" }
 }
 
 fn row(name: &str, value: impl Display) -> String {

@@ -1,0 +1,168 @@
+//! Link listeners and connectors. A listener that nothing guards stays on loopback, unless its address is stated.
+
+use std::str::FromStr;
+
+use serde::Deserialize;
+use spinetail_core::{ConnectorSettings, LinkSettings, Password};
+
+use crate::{
+    access::parse_address,
+    config::{
+        Bind, ConfigError, Connector, Listener, Note,
+        de::At,
+        error::quoted,
+        swiftlets::{
+            Draft,
+            sockets::{self, AccessElement, BindAddress},
+        },
+        values::{INTEGER, LONG, Limit, Name, Number, Parsed, Timer, milliseconds},
+    },
+};
+
+/// Of listeners, and of connectors.
+const MAX_EACH: usize = 1024;
+
+/// Declares an element with the attributes that both ends of a link have. serde's `flatten` would hide them from the
+/// check for unknown names.
+macro_rules! link_element {
+    ($(#[$meta:meta])* struct $element:ident { $($own:tt)* }) => {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        $(#[$meta])*
+        pub(super) struct $element {
+            name: At<Name>,
+            inbound_transaction_size: Option<Number<1, INTEGER>>,
+            inbound_window_size: Option<Number<1, INTEGER>>,
+            keepalive_interval: Option<Timer>,
+            password: Option<At<String>>,
+            router_input_buffer_size: Option<Number<65536, INTEGER>>,
+            router_input_extend_size: Option<Number<65536, INTEGER>>,
+            router_output_buffer_size: Option<Number<1024, INTEGER>>,
+            router_output_extend_size: Option<Number<1024, INTEGER>>,
+            socketfactory_class: Option<At<Name>>,
+            use_compression: Option<bool>,
+            use_tcp_no_delay: Option<bool>,
+            use_xa: Option<bool>,
+            $($own)*
+        }
+
+        impl $element {
+            /// `earlier` is the number of its kind so far.
+            fn link(&self, kind: &str, earlier: usize, draft: &mut Draft) -> Result<LinkSettings, ConfigError> {
+                if earlier == MAX_EACH {
+                    return Err(self.name.error(format!("there may be {MAX_EACH} {kind}s at most")));
+                }
+                let user = sockets::describe(kind, &self.name);
+                sockets::check_is_plain(self.socketfactory_class.as_ref(), &user, "remove it to link without TLS")?;
+                let default = LinkSettings::default();
+                Ok(LinkSettings {
+                    name: self.name.value.0.clone(),
+                    password: self.password.as_ref().and_then(|stated| password(stated, &user, draft)),
+                    keepalive: self.keepalive_interval.map_or(default.keepalive, |timer| timer.0),
+                    transaction_size: self.inbound_transaction_size.map(|size| size.0 as u32),
+                    window_size: self.inbound_window_size.map(|size| size.0 as u32),
+                    compression: self.use_compression.unwrap_or(default.compression),
+                    xa: self.use_xa.unwrap_or(default.xa),
+                    input_bytes_per_turn: bytes(self.router_input_buffer_size, default.input_bytes_per_turn),
+                    input_step_bytes: bytes(self.router_input_extend_size, default.input_step_bytes),
+                    output_bytes_per_turn: bytes(self.router_output_buffer_size, default.output_bytes_per_turn),
+                    output_step_bytes: bytes(self.router_output_extend_size, default.output_step_bytes),
+                    ..default
+                })
+            }
+        }
+    };
+}
+
+link_element! {
+    #[serde(rename = "listener")]
+    struct ListenerElement {
+        bindaddress: Option<Parsed<BindAddress>>,
+        port: At<Number<0, 65535>>,
+        #[serde(default)]
+        host_access_list: Vec<AccessElement>,
+    }
+}
+
+link_element! {
+    #[serde(rename = "connector")]
+    struct ConnectorElement {
+        enabled: Option<bool>,
+        hostname: Parsed<Host>,
+        #[serde(default)]
+        max_bandwidth: Limit<1, LONG>,
+        port: Number<1, 65535>,
+        retry_time: Option<Number<1000, LONG>>,
+    }
+}
+
+struct Host(String);
+
+impl FromStr for Host {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_name = (1..=254).contains(&text.len())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+        match parse_address(text) {
+            Some(address) => Ok(Self(address.to_string())),
+            None if is_name => Ok(Self(text.into())),
+            None => Err("must be a host name or an IP address without a port, such as hub.example.com or 10.0.0.1"),
+        }
+    }
+}
+
+fn bytes<const MIN: u64>(size: Option<Number<MIN, INTEGER>>, default: usize) -> usize {
+    size.map_or(default, |size| size.0 as usize)
+}
+
+fn password(stated: &At<String>, user: &str, draft: &mut Draft) -> Option<Password> {
+    let password = stated.value.trim();
+    if password.is_empty() && !stated.written.trim().is_empty() {
+        let text = format!("{user} has no password, because the variable or file that should hold it is empty");
+        draft.config.notes.push(Note::warning(&text));
+    }
+    (!password.is_empty()).then(|| Password(password.into()))
+}
+
+impl ListenerElement {
+    pub(super) fn apply(&self, draft: &mut Draft) -> Result<(), ConfigError> {
+        let link = self.link("link listener", draft.config.link_listeners.len(), draft)?;
+        let access = sockets::access_list(&self.host_access_list, draft)?;
+        let bind =
+            sockets::bind(self.bindaddress, link.password.is_some() || !access.is_empty()).unwrap_or_else(|| {
+                draft.config.notes.push(Note::info(&format!(
+                "link listener {} is on loopback only, because nothing guards it; to open it to other machines, give \
+                 it a password or a <host-access-list> with entries, or set bindaddress=\"0.0.0.0\" to admit everybody",
+                quoted(&link.name)
+            )));
+                Bind::Loopback
+            });
+        let no_delay = self.use_tcp_no_delay.unwrap_or(true);
+        let listener = Listener { bind, port: self.port.value.0 as u16, no_delay, access };
+        if let Some(owner) = draft.ports.owner(&listener) {
+            return Err(self.port.error(format!("{owner} already has this port; choose another")));
+        }
+        draft.ports.add(&listener, sockets::describe("link listener", &self.name));
+        draft.config.link_listeners.push(listener);
+        draft.config.router.network.listeners.push(link);
+        Ok(())
+    }
+}
+
+impl ConnectorElement {
+    pub(super) fn apply(&self, draft: &mut Draft) -> Result<(), ConfigError> {
+        let link = self.link("connector", draft.config.connectors.len(), draft)?;
+        let default = ConnectorSettings::default();
+        draft.config.router.network.connectors.push(ConnectorSettings {
+            link: LinkSettings { bandwidth: self.max_bandwidth.0, ..link },
+            host: self.hostname.0.0.clone(),
+            port: self.port.0 as u16,
+            enabled: self.enabled.unwrap_or(default.enabled),
+            max_retry: self.retry_time.map_or(default.max_retry, |time| milliseconds(time.0)),
+        });
+        draft.config.connectors.push(Connector { no_delay: self.use_tcp_no_delay.unwrap_or(true) });
+        draft.connector_names.push(self.name.written.clone());
+        Ok(())
+    }
+}

@@ -89,8 +89,8 @@ fn routes_and_topics(network: &NetworkSettings) -> Vec<String> {
     let mut lines = Vec::from_iter(network.static_routes.iter().map(|router| format!("static route to {router:?}")));
     for filter in &network.route_filters {
         let rule = match filter.kind {
-            FilterKind::IncludeByHop => "only routes through",
-            FilterKind::ExcludeByHop => "no routes through",
+            FilterKind::IncludeByHop => "only if learnt from",
+            FilterKind::ExcludeByHop => "none learnt from",
             FilterKind::IncludeByDestination => "only routes to",
             FilterKind::ExcludeByDestination => "no routes to",
         };
@@ -129,7 +129,7 @@ mod tests {
             "\"nightly\": at 23:30:00, for 5400 s, from 2030-01-01, calendar \"holidays\"",
             "next window           Thu 2030-12-26 23:30:00 +01:00 until Fri 2030-12-27 01:00:00 +01:00",
             "static route to \"archive\"",
-            "route filter for \"partner\"\n  no routes through     \"lab\", \"test\"",
+            "route filter for \"partner\"\n  none learnt from      \"lab\", \"test\"",
             "static subscription for \"hub\"\n  topics                \"plant/+/alarms\", \"orders/#\"",
             "announce filter for \"partner-%\"\n  only topics           \"pub%\"",
         ] {

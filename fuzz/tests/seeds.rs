@@ -1,0 +1,28 @@
+//! Every target passes on its own seeds, so that a fuzzer's first finding is a real one.
+
+use arbitrary::{Arbitrary, Unstructured};
+use spinetail_fuzz::{config, journal_recovery, mqtt_packet, router, seeds};
+
+fn made_of_noise<T: for<'a> Arbitrary<'a>>() -> impl Iterator<Item = T> {
+    (0..200).map(|seed| T::arbitrary_take_rest(Unstructured::new(&seeds::noise(seed))).expect("any bytes will do"))
+}
+
+#[test]
+fn every_kind_of_packet_survives_a_round_trip() {
+    seeds::packets().iter().for_each(|bytes| mqtt_packet::check(bytes));
+}
+
+#[test]
+fn a_router_runs_on_every_seed_configuration() {
+    seeds::configurations().into_iter().for_each(config::check);
+}
+
+#[test]
+fn a_router_survives_random_scripts() {
+    made_of_noise().for_each(|script| router::check(&script));
+}
+
+#[test]
+fn recovery_survives_random_damage() {
+    made_of_noise().for_each(|case| journal_recovery::check(&case));
+}

@@ -21,9 +21,18 @@ pub struct Now {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Time(u64);
 
-as_number!(Time, |time| time.0, |number| Some(Time(number)));
+// A time near the end of the range would make every later deadline due at once.
+as_number!(Time, |time| time.0, |number| (number < 1 << 62).then_some(Time(number)));
 
 impl Time {
+    pub(crate) fn from_millis(millis: u64) -> Self {
+        Self(millis)
+    }
+
+    pub(crate) fn millis(self) -> u64 {
+        self.0
+    }
+
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
@@ -65,6 +74,11 @@ impl Moment {
     /// The start of 2020.
     const EARLIEST_BELIEVABLE_MS: u64 = 1_577_836_800_000;
 
+    /// The wall clock, if it is believable.
+    pub(crate) fn wall_ms(self) -> Option<u64> {
+        Some(self.wall_ms).filter(|wall_ms| *wall_ms >= Self::EARLIEST_BELIEVABLE_MS)
+    }
+
     /// Whether the wall clock has been set since `before`, which then no longer tells the time of a restart.
     pub(crate) fn jumped_since(self, before: Self) -> bool {
         let expected = before.wall_ms.saturating_add(self.time.0.saturating_sub(before.time.0));
@@ -84,8 +98,7 @@ impl Clock {
     /// Goes on from the `last` stored moment.
     pub(crate) fn resume(last: Moment, now: Now) -> Self {
         let wall_ms = millis(now.wall);
-        let believable = last.wall_ms >= Moment::EARLIEST_BELIEVABLE_MS;
-        let down_ms = if believable { wall_ms.saturating_sub(last.wall_ms) } else { 0 };
+        let down_ms = last.wall_ms().map_or(0, |last| wall_ms.saturating_sub(last));
         let started = Time(last.time.0.saturating_add(down_ms));
         Self { started, started_monotonic_ms: millis(now.monotonic), moment: Moment { time: started, wall_ms } }
     }

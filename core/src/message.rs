@@ -17,9 +17,24 @@ pub(crate) const SHARE_FROM_BYTES: usize = 4096;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Number(u64);
 
-as_number!(Number, |number| number.0, |number| Some(Number(number)));
+// Numbers must have room to rise.
+as_number!(Number, |number| number.0, |number| (number < 1 << 62).then_some(Number(number)));
+
+impl From<u64> for Number {
+    fn from(number: u64) -> Self {
+        Self(number)
+    }
+}
+
+impl From<Number> for u64 {
+    fn from(number: Number) -> Self {
+        number.0
+    }
+}
 
 impl Number {
+    pub(crate) const MAX: Self = Self(u64::MAX);
+
     #[inline]
     pub(crate) fn next(self) -> Self {
         Self(self.0.saturating_add(1))
@@ -61,6 +76,12 @@ impl<'a> Message<'a> {
         Self { qos, retain, received, expiry, topic, properties, payload, shared: None }
     }
 
+    /// One that is not retained, does not expire and has no properties.
+    #[inline]
+    pub(crate) fn bare(qos: QoS, received: Time, topic: &'a [u8], payload: &'a [u8]) -> Self {
+        Self { qos, retain: false, received, expiry: None, topic, properties: &[], payload, shared: None }
+    }
+
     /// The bytes that it counts for against limits: about its size as a packet, and the same wherever it lies.
     #[inline]
     pub(crate) fn weight(&self) -> u32 {
@@ -94,11 +115,12 @@ impl<'a> Message<'a> {
 pub(crate) struct Delivery<'a> {
     pub(crate) qos: QoS,
     pub(crate) retain: bool,
-    /// Encoded Subscription Identifier properties.
-    pub(crate) subscription_ids: &'a [u8],
+    /// What the queue's consumer keeps with it: a session its encoded Subscription Identifier properties, another router
+    /// a [`Tag`](crate::network::Tag), and `unroutable` the reason.
+    pub(crate) tag: &'a [u8],
 }
 
-as_fields!(Delivery<'a> { qos, retain, subscription_ids });
+as_fields!(Delivery<'a> { qos, retain, tag });
 
 /// A message that is kept outside any queue.
 #[derive(Debug)]

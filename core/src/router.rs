@@ -1,14 +1,17 @@
 //! The seam between the router's parts and an event loop.
 
+use alloc::{collections::BTreeMap, string::String, vec::Vec};
 use core::{net::SocketAddr, time::Duration};
 
 use spinetail_proto_mqtt::ReasonCode;
 
 use crate::{
-    ConnectionId, DiskError, DiskJob, Event, Flow, Lane, Now, Output, Settings, Stats,
+    ConnectionId, Dial, DiskError, DiskJob, Event, Flow, ForgetError, Lane, Now, Output, QueueStatus, RouteStatus,
+    Settings, Stats,
     broker::{self, Broker, Cause, Pace, Parts},
     clock::Clock,
     connection::{Connections, Phase},
+    linking::{self, Links},
     random::Random,
     report::Report,
     state::State,
@@ -24,7 +27,7 @@ use crate::{
 /// 1. Tell it what has happened, with the `handle_*` methods, and [`handle_timeout`](Self::handle_timeout) last.
 /// 2. Collect the connections from [`poll_ready`](Self::poll_ready), and call [`poll_transmit`](Self::poll_transmit)
 ///    once for each whose socket can take bytes.
-/// 3. Drain [`poll_disk`](Self::poll_disk) and [`poll_event`](Self::poll_event).
+/// 3. Drain [`poll_disk`](Self::poll_disk), [`poll_dial`](Self::poll_dial) and [`poll_event`](Self::poll_event).
 /// 4. Sleep until a socket or a disk job is ready, or until [`poll_timeout`](Self::poll_timeout). Do not sleep if
 ///    `poll_ready` names more connections.
 #[derive(Debug)]
@@ -39,14 +42,16 @@ impl Router {
         clock: Clock,
         mut random: Random,
         mut state: State,
-        opening: Opening,
+        mut opening: Opening,
         report: Report,
     ) -> Self {
+        let links = Links::open(&settings, &mut state, &mut opening.stamp, &mut random);
         let timers = broker::arm_all(&mut state, &settings, &opening, &mut random);
         let gate = opening.gate;
         let store = Store::open(&settings.store, opening, &mut state);
-        let connections = Connections::new(settings.listeners.clone());
-        let parts = Parts { settings, state, store, connections, timers, report, random };
+        let connections = Connections::new(&settings);
+        let mut parts = Parts { settings, state, store, connections, links, timers, report, random };
+        linking::start(&mut parts);
         let mut router = Self { clock, broker: Broker::new(parts, gate) };
         let Stats { sessions, stored_messages: messages, retained, .. } = router.stats();
         router.broker.parts.report.event(Event::Opened { sessions, messages, retained });
@@ -60,6 +65,9 @@ impl Router {
         self.broker.parts.store.journal.set_moment(moment);
         let result = call(&mut self.broker);
         self.broker.end_operation();
+        if self.broker.parts.links.has_news || !self.broker.parts.state.subscriptions.touched.is_empty() {
+            linking::refresh(&mut self.broker.parts);
+        }
         self.broker.parts.report.tick(moment.time);
         result
     }
@@ -73,15 +81,30 @@ impl Router {
         self.at(now, |broker| {
             let parts = &mut broker.parts;
             let deadline = parts.settings.connect_timeout.map(|timeout| parts.now() + timeout);
-            let id = parts.connections.insert(listener, peer, parts.now(), deadline);
-            if let Some(key) = parts.connections.find(id) {
-                parts.timers.set(Timer::Connection(key), deadline);
-                if broker.stopping {
-                    broker::close(broker, key, Cause::routine(None, "the broker is stopping"));
-                }
-            }
+            let (id, key) = parts.connections.insert(listener, peer, parts.now(), deadline);
+            parts.timers.set(Timer::Connection(key), deadline);
+            broker.close_if_stopping(key);
             id
         })
+    }
+
+    /// A socket has been accepted on a link listener. From here on it is served like any connection.
+    ///
+    /// # Panics
+    ///
+    /// If `listener` is not an index into [`NetworkSettings::listeners`](crate::NetworkSettings::listeners).
+    pub fn handle_link_accept(&mut self, now: Now, listener: usize, peer: SocketAddr) -> ConnectionId {
+        self.at(now, |broker| {
+            let (id, key) = linking::accept(&mut broker.parts, listener, peer);
+            broker.close_if_stopping(key);
+            id
+        })
+    }
+
+    /// A dial has ended, with the peer's address or with the cause for the log. The result is the new connection, which
+    /// is served like any other. It closes at once if its connector has been turned off meanwhile.
+    pub fn handle_dial(&mut self, now: Now, dial: Dial, result: Result<SocketAddr, String>) -> Option<ConnectionId> {
+        self.at(now, |broker| linking::dialled(broker, &dial, result))
     }
 
     /// Bytes have been read. All of them are taken, and the result is the connection's [`flow`](Self::flow).
@@ -97,7 +120,11 @@ impl Router {
         let Some(key) = self.broker.parts.connections.find(connection) else { return };
         self.at(now, |broker| {
             broker::feed(broker, key, &[], Pace::ToTheEnd);
-            broker::close(broker, key, Cause::routine(None, "its connection ended without a DISCONNECT"));
+            let cause = match broker.parts.connections[key].phase {
+                Phase::Link => Cause::fault(None, "its connection was lost"),
+                _ => Cause::routine(None, "its connection ended without a DISCONNECT"),
+            };
+            broker::close(broker, key, cause);
         });
     }
 
@@ -118,7 +145,10 @@ impl Router {
             let write_failed = result.is_err() && job.lane != Lane::Read;
             store.finish(job, result, state, report);
             connections.release(store.journal.synced());
-            if write_failed && store.is_failing() {
+            let is_failing = store.is_failing();
+            linking::after_commit(&mut broker.parts);
+            broker.end_operation();
+            if write_failed && is_failing {
                 broker::close_gated(broker);
             }
             broker::resume_stalled(broker);
@@ -182,10 +212,16 @@ impl Router {
         let Some(key) = self.broker.parts.connections.find(connection) else { return Flow::Abort };
         self.at(now, |broker| {
             let was_listed = broker.parts.connections.hold_wake(key);
-            if let Phase::Online(session) = broker.parts.connections[key].phase {
-                broker::serve(&mut broker.parts, session);
+            let mut has_more = false;
+            match broker.parts.connections[key].phase {
+                Phase::Online(session) => broker::serve(&mut broker.parts, session),
+                Phase::Link => has_more = linking::serve(&mut broker.parts, key),
+                _ => {}
             }
             broker.parts.connections.transmit(key, was_listed, output);
+            if has_more {
+                broker.parts.connections.port(key).wake();
+            }
         });
         self.flow(connection)
     }
@@ -203,6 +239,11 @@ impl Router {
         job
     }
 
+    /// A connection to open off the event loop.
+    pub fn poll_dial(&mut self) -> Option<Dial> {
+        self.broker.parts.links.dials.pop_front().filter(|_| !self.broker.stopping)
+    }
+
     /// Something for the log.
     pub fn poll_event(&mut self) -> Option<Event> {
         self.broker.parts.report.pop_event()
@@ -216,63 +257,57 @@ impl Router {
         next.map(|time| self.clock.monotonic(time))
     }
 
+    /// Turns a connector on, so that it dials at once, or off, which closes its link.
+    pub fn set_connector(&mut self, now: Now, connector: usize, enabled: bool) {
+        self.at(now, |broker| linking::set_connector(broker, connector, enabled));
+    }
+
+    /// Drops a router's interest, its last path and the messages that wait for it, and gives their number. It is learnt
+    /// again when it is next heard of.
+    pub fn forget_router(&mut self, now: Now, name: &str) -> Result<u64, ForgetError> {
+        self.at(now, |broker| linking::forget(&mut broker.parts, name))
+    }
+
+    /// Every live route, and the last path of each other router that is known, by destination and then shortest first.
+    pub fn routes(&self) -> Vec<RouteStatus> {
+        linking::list_routes(&self.broker.parts.state.network)
+    }
+
+    /// Every queue, by name. What a relay holds for a router counts with its own messages for that router.
+    pub fn queues(&self) -> Vec<QueueStatus> {
+        let state = &self.broker.parts.state;
+        let mut totals = BTreeMap::<_, (u64, u64)>::new();
+        for (key, queue) in state.queues.iter() {
+            let peer = queue.peer.map(|peer| &state.network[peer]);
+            if peer.is_none_or(|peer| peer.forgotten.is_none()) || queue.messages() > 0 {
+                let relayed =
+                    peer.filter(|_| !queue.cumulative && queue.messages() > 0).map(|peer| peer.transit_messages);
+                let (messages, bytes) = totals.entry(state.queue_name(key).unwrap_or_default()).or_default();
+                (*messages, *bytes) = (*messages + relayed.unwrap_or(queue.messages()), *bytes + queue.bytes());
+            }
+        }
+        totals.into_iter().map(|(name, (messages, bytes))| QueueStatus { name, messages, bytes }).collect()
+    }
+
     /// Counts what the router holds. This walks all connections and queues, so it is not for every turn.
     pub fn stats(&self) -> Stats {
-        let Parts { state, store, connections, report, .. } = &self.broker.parts;
+        let Parts { state, store, connections, links, report, .. } = &self.broker.parts;
         let stored = |key| state.queues[key].backlog.totals.messages;
         let parcel_bytes: usize = state.sessions.iter().map(|session| session.window.parcel_bytes()).sum();
         Stats {
             counters: report.counters,
             connections: connections.len(),
-            links: 0,
+            links: links.up(),
             sessions: state.sessions.len(),
             retained: state.retained.len(),
             stored_messages: state.queues.iter().map(|(key, _)| stored(key)).sum(),
             dead_letters: state.dead_letters.keys().filter_map(|id| state.queues.find(*id)).map(stored).sum(),
             buffered_bytes: state.queues.buffered_bytes()
                 + parcel_bytes
+                + links.buffered_bytes()
                 + connections.buffered_bytes()
                 + store.journal.pending_bytes(),
             disk_bytes: store.disk_bytes(&state.queues),
         }
-    }
-}
-
-// SKELETON until the network lands: signatures and docs are binding.
-#[allow(unused)]
-impl Router {
-    /// A socket has been accepted on one of [`NetworkSettings::listeners`](crate::NetworkSettings::listeners). From here on it is served like any connection.
-    pub fn handle_link_accept(&mut self, now: Now, listener: usize, peer: SocketAddr) -> ConnectionId {
-        todo!()
-    }
-    /// A connection to open off the event loop. Drain it in each turn, beside `poll_disk`.
-    pub fn poll_dial(&mut self) -> Option<crate::Dial> {
-        None
-    }
-    /// A dial has ended, with the peer's address or with the cause for the log. The result is the new connection, which is
-    /// served like any other, and may be closing at once if its connector has been turned off meanwhile.
-    pub fn handle_dial(
-        &mut self,
-        now: Now,
-        dial: crate::Dial,
-        result: Result<SocketAddr, alloc::string::String>,
-    ) -> Option<ConnectionId> {
-        todo!()
-    }
-    /// Turns a connector on, so that it dials at once, or off, which closes its link.
-    pub fn set_connector(&mut self, now: Now, connector: usize, enabled: bool) {
-        todo!()
-    }
-    /// Every live route, and the last path of each other router that is known, by destination and then shortest first.
-    pub fn routes(&self) -> alloc::vec::Vec<crate::RouteStatus> {
-        alloc::vec::Vec::new()
-    }
-    /// Every queue, by name.
-    pub fn queues(&self) -> alloc::vec::Vec<crate::QueueStatus> {
-        alloc::vec::Vec::new()
-    }
-    /// Drops a router's interest, its last path and the messages that wait for it, and gives their number. It is learnt again when a live route to it appears.
-    pub fn forget_router(&mut self, now: Now, name: &str) -> Result<u64, crate::ForgetError> {
-        todo!()
     }
 }

@@ -11,10 +11,11 @@ use crate::{
     Settings,
     journal::{Batch, Carried, Entry},
     message::OwnedMessage,
+    network::Network,
     queue::{QueueId, QueueKey, Queues},
     random::Random,
     session::{Cargo, Groups, Parcel, Replay, Sessions, Will},
-    topics::{Retained, Subscriber, Subscriptions},
+    topics::{Retained, Role, Subscriber, Subscriptions},
 };
 
 #[derive(Debug)]
@@ -27,6 +28,7 @@ pub(crate) struct State {
     pub(crate) subscriptions: Subscriptions,
     pub(crate) retained: Retained,
     pub(crate) wills: BTreeMap<QueueId, Will>,
+    pub(crate) network: Network,
 }
 
 impl State {
@@ -36,15 +38,19 @@ impl State {
             sessions: Sessions::new(random.hash()),
             groups: Groups::default(),
             dead_letters: BTreeMap::new(),
-            subscriptions: Subscriptions::new(random.hash()),
-            retained: Retained::default(),
+            subscriptions: Subscriptions::new(random.hash(), settings.network.has_links()),
+            retained: Retained::new(settings.network.has_links()),
             wills: BTreeMap::new(),
+            network: Network::new(settings, random.hash()),
         }
     }
 
     /// The name by which operators know a queue. Only damage leaves a queue without one.
     pub(crate) fn queue_name(&self, key: QueueKey) -> Option<String> {
         let queue = &self.queues[key];
+        if let Some(peer) = queue.peer {
+            return Some(format!("rt${}@{}", self.network[peer].name, self.network.name));
+        }
         match self.sessions.get(key) {
             Some(session) if queue.durable => Some(format!("{}$mqtt", session.client_id)),
             Some(session) => Some(format!("tmp${}", session.client_id)),
@@ -65,6 +71,11 @@ impl State {
         }
     }
 
+    /// Drops other routers' retained values that no session wants any more, under one filter or under all.
+    pub(crate) fn drop_unwanted_copies(&mut self, filter: Option<&str>) {
+        self.retained.drop_copies(filter, |topic| self.subscriptions.is_wanted_by_a_session(topic));
+    }
+
     /// About how large a checkpoint would be.
     pub(crate) fn size_estimate(&self) -> u64 {
         self.retained.bytes() + 16 * self.retained.len() as u64 + 64 * self.queues.len() as u64
@@ -72,7 +83,9 @@ impl State {
 
     pub(crate) fn apply(&mut self, entry: &Entry<'_>) {
         match *entry {
-            Entry::Retain { number, message } => self.retained.set(number, &message),
+            Entry::Retain { number, clock, ref holder, message } => self.retained.set(number, clock, holder, &message),
+            Entry::Epoch { epoch, first } => self.network.lineage.epochs.push((epoch, first)),
+            Entry::Generation { generation } => self.network.lineage.generation = generation,
             Entry::Will { queue, delay, message } => {
                 self.wills.insert(queue, Will { message: OwnedMessage::new(&message), delay, due: None });
             }
@@ -95,6 +108,17 @@ impl State {
             Entry::Take { number, weight, .. } => self.queues.take(key, number, weight),
             Entry::Settle { number, .. } => self.queues.settle(key, number),
             Entry::Skip { cursor, .. } => self.queues.skip(key, cursor),
+            Entry::Purge { cursor, .. } => self.queues.discard(key, cursor, 0, 0),
+            Entry::Peer { .. } | Entry::Transit { .. } if self.queue_name(key).is_none() => {
+                self.network.apply(key, entry, &mut self.queues, &mut self.subscriptions);
+                // A relay's copies are not what the limits of a router's queue are for.
+                if matches!(entry, Entry::Peer { .. }) {
+                    self.apply_rules(key);
+                }
+            }
+            _ if self.queues[key].peer.is_some() => {
+                self.network.apply(key, entry, &mut self.queues, &mut self.subscriptions)
+            }
             Entry::Close { .. } => {
                 self.remove_consumer(key);
                 self.queues.remove(key);
@@ -109,6 +133,7 @@ impl State {
                 if known != Some(key) {
                     known.into_iter().chain([key]).for_each(|key| self.remove_consumer(key));
                     self.groups.insert(key, name);
+                    self.subscriptions.touch(name);
                     self.apply_rules(key);
                 }
             }
@@ -126,7 +151,7 @@ impl State {
                 }
             }
             Entry::Subscribe { filter, options, id, .. } => {
-                self.subscribe(filter, Subscriber { queue: key, options, id })
+                self.subscribe(filter, Subscriber::session(key, options, id))
             }
             Entry::Unsubscribe { filter, .. } => self.unsubscribe(key, filter),
             _ => self.apply_to_session(key, entry),
@@ -210,7 +235,8 @@ impl State {
         let Some(group) = self.groups.get_mut(key) else { return };
         change(group);
         if let Some((_, filter)) = split_shared(&group.name) {
-            self.subscriptions.insert(filter, Subscriber { queue: key, options: group.options(), id: None });
+            self.subscriptions
+                .insert(filter, Subscriber { queue: key, role: Role::Group, options: group.options(), id: None });
         }
     }
 
@@ -219,6 +245,9 @@ impl State {
         self.dead_letters.remove(&self.queues[key].id);
         for group in self.sessions.remove(key).into_iter().flat_map(|session| session.groups) {
             self.change_members(group, |group| group.leave(key));
+        }
+        if let Some(group) = self.groups.get(key) {
+            self.subscriptions.touch(&group.name);
         }
         for member in self.groups.remove(key) {
             if let Some(session) = self.sessions.get_mut(member) {

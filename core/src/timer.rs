@@ -5,6 +5,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use crate::{
     clock::Time,
     connection::ConnectionKey,
+    linking::NetworkTimer,
     queue::{QueueId, QueueKey},
 };
 
@@ -23,6 +24,7 @@ pub(crate) enum Timer {
     SaveRetained,
     /// A retained value expires.
     ExpireRetained,
+    Network(NetworkTimer),
 }
 
 #[derive(Debug, Default)]

@@ -8,6 +8,7 @@ use super::{Outlet, Parts, outlet::Origin, share};
 use crate::{
     DropReason,
     journal::{Batch, Entry},
+    linking,
     message::Delivery,
     queue::{Head, Item, QueueKey, Queues, Trimmed},
     timer::Timer,
@@ -35,10 +36,14 @@ pub(super) fn offer(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
     enqueue(parts, key, item);
 }
 
+/// Adds a message to a queue, or counts it as dropped.
 #[inline(never)]
-fn enqueue(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
+pub(crate) fn enqueue(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
     let queues = &mut parts.state.queues;
     if item.delivery.qos == QoS::AtMostOnce {
+        if queues[key].peer.is_some_and(|peer| !parts.state.network[peer].way.live) {
+            return parts.report.dropped(DropReason::NoRoute, 1);
+        }
         if !queues[key].attached {
             return parts.report.dropped(DropReason::Absent, 1);
         }
@@ -54,6 +59,10 @@ fn enqueue(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
         queues[key].trim_due = true;
         parts.store.woken.push(key);
     }
+    parts.links.deepest = parts.links.deepest.max(queues[key].bytes());
+    if let Some(peer) = queues[key].peer {
+        linking::schedule(parts, peer);
+    }
 }
 
 /// Lets a queue go on after a read or a timer, whatever its consumer is.
@@ -67,6 +76,8 @@ pub(super) fn wake(parts: &mut Parts, key: QueueKey) {
         if let Some(connection) = session.connection {
             parts.connections.port(connection).wake();
         }
+    } else if let Some(peer) = queue.peer {
+        linking::schedule(parts, peer);
     } else if !parts.state.dead_letters.contains_key(&queue.id) {
         share::dispatch(parts, key);
     } else if queue.backlog.spans.is_empty() {
@@ -76,9 +87,10 @@ pub(super) fn wake(parts: &mut Parts, key: QueueKey) {
 
 /// Drops a queue's expired and surplus messages, if that is due.
 #[inline]
-pub(super) fn trim(parts: &mut Parts, key: QueueKey) {
-    let Parts { state, store, timers, report, .. } = parts;
-    if state.queues[key].trim_due {
+pub(crate) fn trim(parts: &mut Parts, key: QueueKey) {
+    let queue = &parts.state.queues[key];
+    if queue.trim_due && !queue.peer.filter(|_| queue.cumulative).is_some_and(|peer| linking::trim_sent(parts, peer)) {
+        let Parts { state, store, timers, report, .. } = parts;
         let (keep_taken, room) = (state.sessions.get(key).is_some(), store.room_for_queues());
         if let Trimmed::Until(next) = state.queues.trim(key, keep_taken, room, &mut store.journal, report) {
             timers.set(Timer::Queue(key), next);
@@ -134,13 +146,13 @@ fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: 
 fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained) -> Option<()> {
     let replay = outlet.session.replays.front()?;
     let (at, is_stored) = (replay.at, replay.qos > QoS::AtMostOnce);
-    let next = retained.next_match(replay.filter.as_bytes(), &replay.after, at);
+    let next = retained.next_for_client(replay.filter.as_bytes(), &replay.after, at);
     if let Some(message) = next {
         let mut subscription_ids = Vec::new();
         if let Some(id) = replay.id {
             put_subscription_id(&mut subscription_ids, id);
         }
-        let delivery = Delivery { qos: message.qos.min(replay.qos), retain: true, subscription_ids: &subscription_ids };
+        let delivery = Delivery { qos: message.qos.min(replay.qos), retain: true, tag: &subscription_ids };
         outlet.can_take(delivery.qos).then_some(())?;
         outlet.send(&Item { number: at, stored: false, gate: Batch::NONE, delivery, message }, Origin::Retained);
         message.topic.clone_into(&mut outlet.session.replays.front_mut()?.after);

@@ -9,7 +9,10 @@ use spinetail_proto_mqtt::{
 };
 
 use super::{Broker, Cause, close, lifecycle, outlet::Outlet, publish, share, subscribe};
-use crate::connection::{ConnectionKey, Pause, Phase};
+use crate::{
+    connection::{ConnectionKey, Pause, Phase},
+    linking,
+};
 
 /// Whether input may be set aside while the store or the client is behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +27,9 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
     let connection = &mut broker.parts.connections[key];
     if connection.is_closing() {
         return;
+    }
+    if connection.phase == Phase::Link {
+        return linking::feed(broker, key, bytes);
     }
     if connection.pause.is_some() {
         if pace == Pace::MayPause {

@@ -13,6 +13,7 @@ use crate::{
     clock::seconds,
     connection::{ALIAS_MAXIMUM, ConnectionKey, Phase},
     journal::{Batch, Entry},
+    linking,
     message::Message,
     queue::{QueueId, QueueKey},
     session::{Awaiting, Cargo, Lifetime},
@@ -31,7 +32,7 @@ pub(crate) struct Cause {
 }
 
 impl Cause {
-    pub(crate) fn routine(reason: Option<ReasonCode>, text: &'static str) -> Self {
+    pub(crate) fn routine(reason: Option<ReasonCode>, text: impl Into<Cow<'static, str>>) -> Self {
         Self { reason, text: text.into(), fault: false, client: None }
     }
 
@@ -212,6 +213,12 @@ pub(crate) fn close(broker: &mut Broker, key: ConnectionKey, cause: Cause) {
     let mut port = parts.connections.port(key);
     let session = match port.connection.phase {
         Phase::Closing | Phase::Aborted => return,
+        Phase::Link => {
+            port.wake();
+            port.connection.begin_closing(until);
+            parts.timers.set(Timer::Connection(key), Some(until));
+            return linking::closed(parts, key, &cause.text, cause.fault);
+        }
         Phase::Connecting => None,
         Phase::Online(session) => Some(session),
     };

@@ -8,17 +8,20 @@ mod input;
 mod lifecycle;
 mod outlet;
 mod publish;
+mod retain;
 mod share;
 mod subscribe;
 mod timeouts;
 
 use alloc::{boxed::Box, vec::Vec};
 
-pub(crate) use deliver::serve;
+pub(crate) use deliver::{enqueue, serve, trim};
 pub(crate) use input::{Pace, feed, resume_stalled};
 pub(crate) use lifecycle::{Cause, close, close_gated};
 use outlet::Outlet;
 use publish::Publisher;
+pub(crate) use publish::Source;
+pub(crate) use retain::COALESCE;
 use spinetail_proto_mqtt::ReasonCode;
 pub(crate) use timeouts::{arm_all, fire, save_retained};
 
@@ -27,6 +30,7 @@ use crate::{
     clock::Time,
     connection::Connections,
     journal::{Batch, Entry},
+    linking::Links,
     queue::QueueKey,
     random::Random,
     report::Report,
@@ -42,6 +46,7 @@ pub(crate) struct Parts {
     pub(crate) state: State,
     pub(crate) store: Store,
     pub(crate) connections: Connections,
+    pub(crate) links: Links,
     pub(crate) timers: Timers,
     pub(crate) report: Report,
     pub(crate) random: Random,
@@ -62,7 +67,7 @@ impl Parts {
     }
 
     /// Makes and journals a change that is always stored.
-    fn commit(&mut self, entry: &Entry<'_>) {
+    pub(crate) fn commit(&mut self, entry: &Entry<'_>) {
         self.store.journal.record(entry);
         self.state.apply(entry);
     }
@@ -86,7 +91,7 @@ impl Parts {
 #[derive(Debug)]
 pub(crate) struct Broker {
     pub(crate) parts: Parts,
-    publisher: Publisher,
+    pub(crate) publisher: Publisher,
     ended: Box<lifecycle::Ended>,
     /// For the properties of a packet that cannot be passed on as they lie.
     scratch: Vec<u8>,
@@ -102,6 +107,12 @@ impl Broker {
             ended: Box::new(lifecycle::Ended::new(opened)),
             scratch: Vec::new(),
             stopping: false,
+        }
+    }
+
+    pub(crate) fn close_if_stopping(&mut self, key: crate::connection::ConnectionKey) {
+        if self.stopping {
+            close(self, key, Cause::routine(None, "the broker is stopping"));
         }
     }
 

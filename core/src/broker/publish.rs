@@ -9,35 +9,42 @@ use core::time::Duration;
 use spinetail_proto_mqtt::{
     QoS, ReasonCode, Version,
     server::{Incoming, Reply},
+    topic::{matches, split_shared},
 };
+use spinetail_proto_routing::CargoKind;
 
-use super::{Broker, Cause, Parts, close, deliver};
+use super::{
+    Broker, Cause, Parts, close, deliver,
+    retain::{self, Claim},
+};
 use crate::{
     DropReason, Event,
     codec::Field,
     connection::ConnectionKey,
     journal::{Batch, Entry, Recipient},
+    linking::{self, Address},
     message::{Message, Number, SHARE_FROM_BYTES},
+    network::{PeerKey, Tag},
     queue::{Item, QueueId, QueueKey, Spot},
     timer::Timer,
-    topics::Matches,
+    topics::{Audience, Matches},
 };
 
 /// How long an MQTT 3 client can go on consuming after a publish that could only be refused by silence.
 const GRACE: Duration = Duration::from_secs(5);
-/// How long retained QoS 0 values gather before they are written.
-const COALESCE: Duration = Duration::from_secs(1);
 const LOG_FULL_QUEUE_EVERY: Duration = Duration::from_secs(10);
 /// Each recipient reads a record's whole list of them, so a list longer than this, and than the message, is split.
 const RECIPIENTS_PER_RECORD_BYTES: usize = 1024;
 
 /// Who publishes.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Source {
+pub(crate) enum Source<'a> {
     /// A client, with the id to hold if it sends at QoS 2 from a durable session.
     Client { session: QueueKey, hold: Option<u16> },
     /// Nobody could be told of a refusal, so a will is never refused.
     Will { session: Option<QueueKey> },
+    /// Nor is a message that another router has acknowledged.
+    Router { origin: PeerKey, tag: Tag<'a> },
 }
 
 /// Where a message goes for one recipient.
@@ -51,10 +58,10 @@ enum Placement {
 
 /// The store or a queue is full.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Refused;
+pub(crate) struct Refused;
 
 #[derive(Debug, Default)]
-pub(super) struct Publisher {
+pub(crate) struct Publisher {
     matches: Matches,
     /// One for each match.
     placements: Vec<Placement>,
@@ -64,27 +71,114 @@ pub(super) struct Publisher {
 }
 
 impl Publisher {
-    /// Gives the batch for which the acknowledgement must wait.
-    #[inline]
-    pub(super) fn publish(
+    /// Finds the recipients. Gives the topic under which they get the message, and its claim to be retained here.
+    #[inline(always)]
+    fn find<'a>(&mut self, parts: &mut Parts, source: &Source<'_>, message: &Message<'a>) -> (&'a [u8], Option<Claim>) {
+        let session = match *source {
+            Source::Client { session, .. } => Some(session),
+            Source::Will { session } => session,
+            Source::Router { origin, ref tag } => {
+                return (message.topic, self.find_for_arrival(parts, origin, tag, message));
+            }
+        };
+        if let Some(address) = linking::address(parts, message) {
+            return self.find_for_address(parts, address, session, message);
+        }
+        let claim = message.retain.then(|| Claim::here(parts, false));
+        let state = &mut parts.state;
+        let crosses = |queue| state.queues[queue].peer.is_some_and(|peer| state.network[peer].allows(message.topic));
+        self.matches.update(&state.subscriptions, message.topic, Audience::Everywhere(session), crosses);
+        if !state.network.groups.all.is_empty() || message.retain && !state.network.is_empty() {
+            linking::steer(state, &mut self.matches, message, claim.as_ref().map(|claim| claim.clock));
+        }
+        (message.topic, claim)
+    }
+
+    #[cold]
+    fn find_for_address<'a>(
         &mut self,
         parts: &mut Parts,
-        source: Source,
+        address: Address<'a>,
+        session: Option<QueueKey>,
+        message: &Message<'a>,
+    ) -> (&'a [u8], Option<Claim>) {
+        self.matches.clear();
+        match address {
+            Address::Here(topic) => {
+                self.matches.update(&parts.state.subscriptions, topic, Audience::Here(session), |_| false);
+                return (topic, message.retain.then(|| Claim::here(parts, true)));
+            }
+            Address::There(queue, topic) => {
+                let tag = Tag { kind: CargoKind::Addressed, retained: message.retain.then_some(0), groups: &[] };
+                self.matches.add(queue, message.qos, |out| tag.put(out));
+                return (topic, None);
+            }
+            Address::Nowhere(Some(queue), reason) => {
+                self.matches.add(queue, message.qos, |out| out.extend(reason.bytes()))
+            }
+            Address::Nowhere(None, _) => parts.report.dropped(DropReason::NoRoute, 1),
+        }
+        (message.topic, None)
+    }
+
+    /// A message from another router is for this one's subscribers alone, and of its groups for those that it names.
+    #[inline]
+    fn find_for_arrival(
+        &mut self,
+        parts: &mut Parts,
+        origin: PeerKey,
+        tag: &Tag<'_>,
+        message: &Message<'_>,
+    ) -> Option<Claim> {
+        let is_held = || parts.state.retained.get(message.topic).is_some_and(|value| !value.is_deletion());
+        let changes_nothing = tag.kind == CargoKind::Value && message.payload.is_empty() && !is_held();
+        let claim = tag.retained.and_then(|clock| match tag.kind {
+            CargoKind::Addressed => Some(Claim::here(parts, true)),
+            CargoKind::Published | CargoKind::Value => Claim::from_router(parts, origin, clock, message.topic),
+        });
+        let audience = match tag.kind {
+            CargoKind::Value if claim.is_none() || changes_nothing => {
+                self.matches.clear();
+                return claim;
+            }
+            CargoKind::Value if !message.payload.is_empty() => Audience::Replay,
+            CargoKind::Value | CargoKind::Published => Audience::Sessions,
+            CargoKind::Addressed => Audience::Here(None),
+        };
+        self.matches.update(&parts.state.subscriptions, message.topic, audience, |_| false);
+        for name in tag.groups.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+            let name = str::from_utf8(name)
+                .ok()
+                .filter(|name| split_shared(name).is_some_and(|(_, filter)| matches(filter.as_bytes(), message.topic)));
+            match name
+                .and_then(|name| parts.state.groups.find(name))
+                .and_then(|key| Some((key, parts.state.groups.get(key)?)))
+            {
+                Some((key, _)) if self.matches.contains(key) => {}
+                Some((key, group)) => self.matches.add(key, group.options().qos, |_| {}),
+                None => parts.report.dropped(DropReason::SessionEnded, 1),
+            }
+        }
+        claim
+    }
+
+    /// Gives the batch for which the acknowledgement must wait.
+    #[inline]
+    pub(crate) fn publish(
+        &mut self,
+        parts: &mut Parts,
+        source: Source<'_>,
         message: &Message<'_>,
     ) -> Result<Batch, Refused> {
-        let (session, hold, refusable) = match source {
-            Source::Client { session, hold } => (Some(session), hold, true),
-            Source::Will { session } => (session, None, false),
-        };
-        self.matches.update(&parts.state.subscriptions, message.topic, session);
+        let (topic, claim) = self.find(parts, &source, message);
         let shared =
             (message.payload.len() >= SHARE_FROM_BYTES && self.matches.len() > 1).then(|| message.payload_bytes());
-        let message = Message { shared: shared.as_ref(), ..*message };
+        let message = Message { topic, shared: shared.as_ref(), ..*message };
 
         if message.qos == QoS::AtMostOnce {
             let number = parts.store.journal.next_number();
-            if message.retain {
-                retain_unsynced(parts, number, &message);
+            if let Some(claim) = claim {
+                claim.keep(parts, number, &message);
             }
             for (key, delivery) in self.matches.deliveries(&message) {
                 deliver::offer(parts, key, &Item { number, stored: false, gate: Batch::NONE, delivery, message });
@@ -92,23 +186,29 @@ impl Publisher {
             return Ok(Batch::NONE);
         }
 
-        if refusable && (message.retain || hold.is_some()) && !can_keep(parts, &message) {
+        let (hold, refusable) = match source {
+            Source::Client { session, hold } => (hold.map(|packet_id| (session, packet_id)), true),
+            Source::Will { .. } | Source::Router { .. } => (None, false),
+        };
+        let changes_state = claim.is_some() || hold.is_some();
+        if refusable && changes_state && !retain::fits(parts, &message) {
             return Err(Refused);
         }
         let (stored, durable) = self.place(parts, &message, refusable)?;
         let number = parts.store.journal.next_number();
-        if let Some((session, packet_id)) = session.zip(hold) {
+        if let Some((session, packet_id)) = hold {
             parts.store.journal.record(&Entry::Hold { queue: parts.state.queues[session].id, packet_id });
         }
-        if message.retain {
-            parts.commit(&Entry::Retain { number, message });
-            arm_retained_expiry(parts, &message);
+        if let Some(claim) = claim {
+            claim.keep(parts, number, &message);
         }
         if stored {
             self.write(parts, number, &message);
         }
-        let synced = if durable || message.retain || hold.is_some() { parts.store.journal.gate() } else { Batch::NONE };
-        let gate = if hold.is_some() { synced } else { Batch::NONE };
+        let synced = if durable || changes_state { parts.store.journal.gate() } else { Batch::NONE };
+        // What keeps a QoS 2 message from being taken twice must be synced before anyone gets it.
+        let once = hold.is_some() || message.qos == QoS::ExactlyOnce && matches!(source, Source::Router { .. });
+        let gate = if once { parts.store.journal.next_gate() } else { Batch::NONE };
 
         for ((key, delivery), placement) in self.matches.deliveries(&message).zip(&self.placements) {
             let stored = match *placement {
@@ -196,31 +296,6 @@ fn log_full_queue(parts: &mut Parts, key: QueueKey) {
         queue.quiet_until = now + LOG_FULL_QUEUE_EVERY;
         let bytes = queue.bytes();
         parts.report.event(Event::QueueFull { queue: parts.state.queue_name(key).unwrap_or_default(), bytes });
-    }
-}
-
-/// Whether the store can take a message's retained value and packet id. Deleting a value always fits.
-fn can_keep(parts: &mut Parts, message: &Message<'_>) -> bool {
-    let bytes = if message.retain && !message.payload.is_empty() { message.weight() } else { 0 };
-    parts.store.admits(bytes.into(), &parts.state.queues, &mut parts.report)
-}
-
-/// Retains a QoS 0 message. A store that is full still lets a value be replaced by one that is no larger.
-fn retain_unsynced(parts: &mut Parts, number: Number, message: &Message<'_>) {
-    let grows = || !message.payload.is_empty() && message.weight() > parts.state.retained.weight(message.topic);
-    if !parts.store.has_room(message.weight().into()) && grows() && !can_keep(parts, message) {
-        parts.report.counters.refused += 1;
-        return;
-    }
-    parts.state.retained.set(number, message);
-    parts.state.retained.save_later(message.topic);
-    parts.timers.advance(Timer::SaveRetained, parts.now() + COALESCE);
-    arm_retained_expiry(parts, message);
-}
-
-fn arm_retained_expiry(parts: &mut Parts, message: &Message<'_>) {
-    if let Some(expires) = message.expires() {
-        parts.timers.advance(Timer::ExpireRetained, expires + Duration::from_millis(1));
     }
 }
 

@@ -58,7 +58,7 @@ impl<'a> Dealer<'a> {
                 put_subscription_id(&mut self.subscription_ids, id);
             }
             let retain = item.message.retain && member.options.retain_as_published;
-            let delivery = Delivery { qos, retain, subscription_ids: &self.subscription_ids };
+            let delivery = Delivery { qos, retain, tag: &self.subscription_ids };
             return Some(outlet.send(
                 &Item { delivery, ..*item },
                 Origin::Group { group: queues[self.key].id, durable: item.stored && queues[self.key].durable },
@@ -100,7 +100,8 @@ pub(super) fn dispatch(parts: &mut Parts, key: QueueKey) {
             queues.finish(key, number, dealer.journal);
         }
     }
-    while dealer.group.next_member().is_some()
+    while dealer.group.present > 0
+        && dealer.group.next_member().is_some()
         && let Head::Ready(number) = queues.head_without_window(key, dealer.journal)
         && let Some(item) = queues.item(key, number)
         && let Some(lent) = dealer.deal(&item, queues)
@@ -142,6 +143,9 @@ pub(super) fn settle(parts: &mut Parts, loan: Loan) {
 pub(super) fn arrive(parts: &mut Parts, key: QueueKey) {
     if let Some(group) = parts.state.groups.get_mut(key) {
         group.present += 1;
+        if group.present == 1 {
+            parts.state.subscriptions.touch(&group.name);
+        }
         parts.state.queues[key].attached = true;
     }
 }
@@ -153,6 +157,7 @@ pub(super) fn depart(parts: &mut Parts, key: QueueKey) {
     if group.present > 0 {
         return parts.store.woken.push(key);
     }
+    parts.state.subscriptions.touch(&group.name);
     let queue = &mut parts.state.queues[key];
     queue.attached = false;
     // What is in the journal need not wait in memory for a member to return.

@@ -20,7 +20,7 @@ pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: Queue
         if is_shared {
             join_group(parts, key, filter, old.is_none());
         }
-        if old != Some(Subscriber { queue: key, options, id }) {
+        if old != Some(Subscriber::session(key, options, id)) {
             parts.change(key, &Entry::Subscribe { queue, filter, options, id });
         }
         let wants_retained = match options.retain_handling {
@@ -96,7 +96,7 @@ fn begin_replay(
     is_repeat: bool,
 ) {
     let (queue, at, qos) = (parts.state.queues[key].id, parts.store.journal.next_number(), options.qos);
-    if parts.state.retained.next_match(filter.as_bytes(), &[], at).is_none() {
+    if parts.state.retained.next_for_client(filter.as_bytes(), &[], at).is_none() {
         return;
     }
     let replays = parts.state.sessions.get(key).into_iter().filter(|_| is_repeat).flat_map(|session| &session.replays);

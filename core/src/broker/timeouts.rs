@@ -10,6 +10,7 @@ use crate::{
     DropReason, Settings,
     clock::seconds,
     connection::{ConnectionKey, Pause, Phase},
+    linking,
     random::Random,
     state::State,
     store::Opening,
@@ -43,6 +44,8 @@ pub(crate) fn arm_all(state: &mut State, settings: &Settings, opening: &Opening,
 pub(crate) fn fire(broker: &mut Broker, timer: Timer) {
     let parts = &mut broker.parts;
     match timer {
+        Timer::Network(timer) => linking::fire(broker, timer),
+        Timer::Connection(key) if parts.connections[key].phase == Phase::Link => linking::check(broker, key),
         Timer::Connection(key) => check_connection(broker, key),
         Timer::Session(key) => lifecycle::expire_session(broker, key),
         Timer::Will(queue) => lifecycle::publish_will(broker, queue),
@@ -89,7 +92,7 @@ fn check_connection(broker: &mut Broker, key: ConnectionKey) {
             connection.phase = Phase::Aborted;
             return parts.connections.port(key).wake();
         }
-        Phase::Connecting => Cause::fault(None, "it sent no CONNECT within the zombi-connection-timeout"),
+        Phase::Connecting | Phase::Link => Cause::fault(None, "it sent no CONNECT within the zombi-connection-timeout"),
         Phase::Online(_) if connection.deadline.is_some_and(|at| at <= now) => {
             Cause::fault(None, "a publish was refused because the store or a queue is full, and MQTT 3 cannot say so")
         }

@@ -22,7 +22,7 @@ use spinetail_proto_mqtt::{
 };
 
 use crate::{
-    ListenerSettings, Output,
+    LinkSettings, ListenerSettings, Output, Settings,
     clock::{Time, earlier},
     journal::Batch,
     queue::QueueKey,
@@ -73,6 +73,8 @@ pub(crate) enum Phase {
     Connecting,
     /// Serves this session.
     Online(QueueKey),
+    /// Is a link to another router.
+    Link,
     /// Sends its last bytes.
     Closing,
     /// Has lingered for too long.
@@ -217,7 +219,16 @@ pub(crate) struct Connections {
 }
 
 impl Connections {
-    pub(crate) fn new(listeners: Vec<ListenerSettings>) -> Self {
+    /// The link listeners, and then the connectors, count as further listeners.
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let links = settings.network.listeners.iter().chain(settings.network.connectors.iter().map(|it| &it.link));
+        let as_listener = |link: &LinkSettings| ListenerSettings {
+            linger: settings.network.linger,
+            output_bytes_per_turn: link.output_bytes_per_turn,
+            output_step_bytes: link.output_step_bytes,
+            ..ListenerSettings::default()
+        };
+        let listeners: Vec<_> = settings.listeners.iter().cloned().chain(links.map(as_listener)).collect();
         Self {
             slots: Slab::new(),
             generations: 0,
@@ -245,7 +256,7 @@ impl Connections {
         peer: SocketAddr,
         now: Time,
         deadline: Option<Time>,
-    ) -> ConnectionId {
+    ) -> (ConnectionId, ConnectionKey) {
         self.generations = self.generations.wrapping_add(1);
         let connection = Connection {
             generation: self.generations,
@@ -266,7 +277,8 @@ impl Connections {
             window_limit: 0,
             unreleased: 0,
         };
-        ConnectionId { key: ConnectionKey(self.slots.insert(connection) as u32), generation: self.generations }
+        let key = ConnectionKey(self.slots.insert(connection) as u32);
+        (ConnectionId { key, generation: self.generations }, key)
     }
 
     pub(crate) fn remove(&mut self, key: ConnectionKey) {

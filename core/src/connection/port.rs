@@ -36,6 +36,20 @@ impl Port<'_> {
         self.shared.stall(self.key, self.connection);
     }
 
+    /// Lets a link write its frames, which wait for no gate here.
+    pub(crate) fn write_raw<T>(&mut self, write: impl FnOnce(&mut alloc::vec::Vec<u8>) -> T) -> T {
+        let result = write(&mut self.connection.outbox.wire.copied);
+        if !self.connection.outbox.wire.is_empty() {
+            self.wake();
+        }
+        result
+    }
+
+    /// Makes room for `size` more bytes in a buffer that a link has taken from its wire.
+    pub(crate) fn reserve(&mut self, buffer: &mut alloc::vec::Vec<u8>, size: usize) {
+        self.shared.grow(buffer, size, self.listener.output_step_bytes);
+    }
+
     /// Sends a reply, in order with the others, once `gate` is synced.
     #[inline(always)]
     pub(crate) fn reply(&mut self, gate: Batch, reply: &Reply<'_>) {
@@ -73,7 +87,7 @@ impl Port<'_> {
         let outgoing = Outgoing {
             topic: message.topic,
             properties: message.properties,
-            subscription_ids: delivery.subscription_ids,
+            subscription_ids: delivery.tag,
             expiry: message.expiry_left(now),
             payload_len: message.payload.len(),
             qos: delivery.qos,

@@ -6,12 +6,15 @@ use alloc::vec::Vec;
 
 use spinetail_proto_mqtt::{QoS, SubscriptionOptions};
 
+use spinetail_proto_routing::{Limits, Position, Update, Version};
+
 use super::FileId;
 use crate::{
     clock::{Moment, Time},
     codec::{as_fields, stored_enum},
     message::{Delivery, Message, Number},
     queue::{Extent, ListedFile, QueueId, Span, Taken},
+    topics::Holder,
 };
 
 stored_enum! {
@@ -37,6 +40,8 @@ stored_enum! {
         13 => Close { queue: QueueId },
         /// The queue's consumer is gone, and its messages stay under `name`.
         14 => DeadLetter { queue: QueueId, name: &'a str },
+        /// The queue's messages before `cursor` are gone, taken or not.
+        16 => Purge { queue: QueueId, cursor: Number },
         /// The queue belongs to the shared subscription `name`.
         15 => Group { queue: QueueId, name: &'a str },
 
@@ -60,7 +65,7 @@ stored_enum! {
         29 => ReplayStep { queue: QueueId, at: Number, topic: Option<&'a [u8]> },
 
         /// A retained value. An empty payload deletes it.
-        30 => Retain { number: Number, message: Message<'a> },
+        30 => Retain { number: Number, clock: u64, holder: Holder<&'a str>, message: Message<'a> },
         /// The will of the connection to the session of `queue`, which need not be durable.
         31 => Will { queue: QueueId, delay: u32, message: Message<'a> },
         /// The connection is gone, and its will is published at `due`.
@@ -74,6 +79,35 @@ stored_enum! {
         41 => Backlog { queue: QueueId, cursor: Number, expires: Option<Time>, taken: Vec<Taken>, spans: Vec<Span> },
         /// Ends a checkpoint.
         42 => End,
+
+        /// In a checkpoint, one of the router's starts, with the number of its first message.
+        50 => Epoch { epoch: u64, first: Number },
+        /// The generation of the router's own interest.
+        51 => Generation { generation: u64 },
+        /// The queue holds this router's messages for the router `name`. The entries below are about that router.
+        52 => Peer { queue: QueueId, name: &'a str },
+        /// The queue holds other routers' envelopes, with this many `messages` in them, for the router of the queue `of`.
+        53 => Transit { queue: QueueId, of: QueueId, messages: u64 },
+        /// Its last path.
+        54 => Path { queue: QueueId, path: &'a str, limits: Limits },
+        55 => Interest { queue: QueueId, update: Update<'a> },
+        /// How far the stream to it has come.
+        56 => Stream { queue: QueueId, receipted: Option<Position>, handed: Option<Position>, round: u32, values_sent: Number },
+        /// That stream's messages before `cursor` are done with. At least this many, of this weight, were among them.
+        57 => Discard { queue: QueueId, cursor: Number, messages: u64, bytes: u64 },
+        /// That stream leaves this message out.
+        58 => Diverted { queue: QueueId, number: Number },
+        /// The stream from it is applied up to here.
+        59 => Applied { queue: QueueId, position: Position },
+        /// It is owed the retained values under `filter`: all, or those changed at QoS 0 `since` a number.
+        60 => Owe { queue: QueueId, filter: &'a str, since: Option<Number> },
+        61 => Paid { queue: QueueId, filter: &'a str },
+        /// A receipt waits for a link to it.
+        62 => Mail { queue: QueueId, frame: &'a [u8] },
+        /// All such receipts have been sent.
+        63 => Mailed { queue: QueueId },
+        /// An operator has forgotten it, when its interest was at `version`.
+        64 => Forget { queue: QueueId, version: Version },
     }
 }
 
@@ -82,7 +116,7 @@ impl Entry<'_> {
     pub(crate) fn queue(&self) -> Option<QueueId> {
         match *self {
             Self::Mark { .. } | Self::Seal { .. } | Self::Message { .. } | Self::Retain { .. } => None,
-            Self::Manifest { .. } | Self::End => None,
+            Self::Manifest { .. } | Self::End | Self::Epoch { .. } | Self::Generation { .. } => None,
             Self::Index { queue, .. }
             | Self::Take { queue, .. }
             | Self::Settle { queue, .. }
@@ -103,7 +137,21 @@ impl Entry<'_> {
             | Self::Will { queue, .. }
             | Self::WillDue { queue, .. }
             | Self::WillEnd { queue }
-            | Self::Backlog { queue, .. } => Some(queue),
+            | Self::Backlog { queue, .. }
+            | Self::Purge { queue, .. }
+            | Self::Peer { queue, .. }
+            | Self::Transit { queue, .. }
+            | Self::Path { queue, .. }
+            | Self::Interest { queue, .. }
+            | Self::Stream { queue, .. }
+            | Self::Discard { queue, .. }
+            | Self::Diverted { queue, .. }
+            | Self::Applied { queue, .. }
+            | Self::Owe { queue, .. }
+            | Self::Paid { queue, .. }
+            | Self::Mail { queue, .. }
+            | Self::Forget { queue, .. }
+            | Self::Mailed { queue } => Some(queue),
         }
     }
 }
@@ -141,3 +189,10 @@ pub(crate) struct Stamp {
 }
 
 as_fields!(Stamp { moment, next_number, next_queue });
+
+impl Stamp {
+    pub(crate) fn take_queue_id(&mut self) -> QueueId {
+        let next = self.next_queue.next();
+        core::mem::replace(&mut self.next_queue, next)
+    }
+}

@@ -34,12 +34,18 @@ impl Batch {
     pub(crate) const NONE: Self = Self(0);
     /// Syncs what recovery found.
     pub(crate) const OPENING: Self = Self(1);
+
+    pub(crate) fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
 }
 
 /// A batch that is on disk: `segment` can be read up to `length`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Committed {
     batch: Batch,
+    /// It holds no message with this number or a later one.
+    next_number: Number,
     pub(crate) segment: FileId,
     pub(crate) length: u32,
 }
@@ -92,6 +98,7 @@ pub(crate) struct Journal {
     progress: Progress,
     failed: bool,
     synced: Batch,
+    synced_before: Number,
     /// Later batches are held back.
     limit: Option<Batch>,
     /// The bytes of all closed batches since the start, padding included.
@@ -138,6 +145,7 @@ impl Journal {
             progress: Progress::Idle,
             failed: false,
             synced: Batch::NONE,
+            synced_before: Number::default(),
             limit: Some(Batch::OPENING),
             written: 0,
         };
@@ -172,8 +180,7 @@ impl Journal {
     }
 
     pub(crate) fn next_queue_id(&mut self) -> QueueId {
-        let next = self.stamp.next_queue.next();
-        mem::replace(&mut self.stamp.next_queue, next)
+        self.stamp.take_queue_id()
     }
 
     /// Writes a mark if the wall clock was set, so that the next start does not count the jump as downtime.
@@ -243,6 +250,12 @@ impl Journal {
 
     pub(crate) fn synced(&self) -> Batch {
         self.synced
+    }
+
+    /// Every stored message before this number is synced.
+    #[inline]
+    pub(crate) fn synced_before(&self) -> Number {
+        self.synced_before
     }
 
     #[inline]
@@ -410,7 +423,12 @@ impl Journal {
     }
 
     fn queue_commit(&mut self, ops: Vec<DiskOp>, bytes: usize, ends_with_mark: bool) {
-        let result = Committed { batch: self.open_batch, segment: self.segment, length: self.length };
+        let result = Committed {
+            batch: self.open_batch,
+            next_number: self.stamp.next_number,
+            segment: self.segment,
+            length: self.length,
+        };
         self.closed.push_back(Commit { result, ops, bytes, ends_with_mark });
         self.closed_bytes += bytes;
         self.open_batch.0 += 1;
@@ -462,6 +480,7 @@ impl Journal {
         self.closed_bytes -= commit.bytes;
         self.closed.pop_front();
         (self.progress, self.failed, self.synced) = (Progress::Idle, false, result.batch);
+        self.synced_before = result.next_number;
         for op in ops {
             if let DiskOp::Write { bytes, .. } = op
                 && (self.spare_buffer.capacity()..=self.segment_bytes as usize).contains(&bytes.capacity())

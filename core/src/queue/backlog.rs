@@ -106,10 +106,10 @@ impl Backlog {
         }
     }
 
-    /// The first of the last `count` messages taken.
-    #[inline]
-    pub(super) fn taken_from_back(&self, count: usize) -> Option<Number> {
-        Some(self.taken.get(self.taken.len().checked_sub(count)?)?.number)
+    /// The first taken message within `numbers`.
+    pub(super) fn first_taken(&self, numbers: &Range<Number>) -> Option<Number> {
+        let first = self.taken.get(self.taken.partition_point(|taken| taken.number < numbers.start))?;
+        Some(first.number).filter(|number| *number < numbers.end)
     }
 
     #[inline]
@@ -144,8 +144,16 @@ impl Backlog {
             None => None,
         };
         let index = self.span_index(number);
-        let (Some(taken), Some(span)) = (taken, self.spans.get_mut(index)) else { return 0 };
-        let (messages, bytes) = (span.messages.min(1), span.bytes.min(taken.weight));
+        let Some(taken) = taken else { return 0 };
+        self.reduce(index, 1, taken.weight, segments);
+        self.release_if_finished(index, segments).unwrap_or(0)
+    }
+
+    /// Takes messages off the counts of a span.
+    #[inline]
+    fn reduce(&mut self, index: usize, messages: u32, bytes: u32, segments: &mut Segments) {
+        let Some(span) = self.spans.get_mut(index) else { return };
+        let (messages, bytes) = (span.messages.min(messages), span.bytes.min(bytes));
         let share = (u64::from(span.share) * u64::from(bytes)).checked_div(span.bytes.into()).unwrap_or(0);
         span.messages -= messages;
         span.bytes -= bytes;
@@ -156,7 +164,6 @@ impl Backlog {
         if let Some(segment) = segments.holding(span.last) {
             segment.live_bytes = segment.live_bytes.saturating_sub(share);
         }
-        self.release_if_finished(index, segments).unwrap_or(0)
     }
 
     /// Moves the cursor past messages that could not be read.
@@ -180,6 +187,22 @@ impl Backlog {
         let span = self.spans.remove(index)?;
         self.totals.remove(&span, segments);
         Some(span.messages.into())
+    }
+
+    /// Is done with every message before `cursor`, of which at least `messages` with the weight `bytes` were left.
+    pub(crate) fn discard(&mut self, cursor: Number, mut messages: u64, mut bytes: u64, segments: &mut Segments) {
+        self.cursor = self.cursor.max(cursor);
+        self.taken.retain(|taken| taken.number >= cursor);
+        for span in self.spans.drain(..self.span_index(cursor)) {
+            (messages, bytes) =
+                (messages.saturating_sub(span.messages.into()), bytes.saturating_sub(span.bytes.into()));
+            self.totals.remove(&span, segments);
+        }
+        if let Some(span) = self.spans.front() {
+            // Its last message is still to come.
+            let messages = messages.min(span.messages.saturating_sub(1).into());
+            self.reduce(0, messages as u32, bytes.min(u32::MAX.into()) as u32, segments);
+        }
     }
 
     /// Gives up every span.

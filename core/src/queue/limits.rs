@@ -32,7 +32,9 @@ impl Queues {
         let crowds_others = totals.bytes.max(totals.share) + more > room.saturating_sub(more).saturating_mul(4);
         let over_size =
             || self.limits(key).and_then(|limits| limits.max_bytes).is_some_and(|most| queue.bytes() + more > most);
-        crowds_others && (queue.durable || totals.messages > 0) || over_size() || queue.overdue && !queue.is_drained()
+        crowds_others && (queue.durable || totals.messages > 0)
+            || over_size()
+            || queue.overdue && (queue.cumulative || !queue.is_drained())
     }
 
     #[inline]
@@ -53,7 +55,7 @@ impl Queues {
     /// When to look at a queue whose messages are all on disk.
     pub(crate) fn first_look(&self, key: QueueKey, now: Time) -> Option<Time> {
         let ages = self.limits(key).is_some_and(|limits| limits.max_age.is_some());
-        earlier(self[key].backlog.totals.expires, ages.then_some(now)).filter(|_| !self[key].is_drained())
+        earlier(self[key].backlog.totals.expires, ages.then_some(now)).filter(|_| !self[key].backlog.spans.is_empty())
     }
 
     /// Drops messages from the front while they are expired or past the limits. With `keep_taken`, those that the

@@ -54,6 +54,14 @@ impl Line {
         self.fresh.is_empty() && self.loaded.is_empty() && self.gap.is_none()
     }
 
+    /// No message before this number is in it.
+    pub(super) fn first(&self) -> Option<Number> {
+        [self.fresh.front_number(), self.loaded.front_number(), self.gap.map(|(first, _)| first)]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
     /// What was kept as it was published.
     pub(super) fn load(&self) -> Load {
         self.fresh.load

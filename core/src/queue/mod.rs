@@ -11,7 +11,7 @@ mod shelf;
 mod span;
 
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
-use core::ops::{Index, IndexMut};
+use core::ops::{Index, IndexMut, Range};
 
 pub(crate) use backlog::{Backlog, Taken};
 use hashbrown::HashMap;
@@ -28,6 +28,7 @@ use crate::{
     codec::{as_number, fields},
     journal::{Entry, Journal, Recipient},
     message::{Message, Number},
+    network::PeerKey,
     random::SeededHash,
 };
 
@@ -84,11 +85,15 @@ pub(crate) struct Queue {
     /// Its oldest messages must be looked at for expiry and limits.
     pub(crate) trim_due: bool,
     /// Its oldest message is past the age limit.
-    overdue: bool,
+    pub(crate) overdue: bool,
     /// Until then, the log need not say again that it refuses messages.
     pub(crate) quiet_until: Time,
-    /// This many at the back of those taken have not been met since the queue was rewound.
-    unclaimed: u32,
+    /// The taken messages within these numbers have not been met since the queue was rewound.
+    unclaimed: Option<Box<Range<Number>>>,
+    /// The router whose queue it is.
+    pub(crate) peer: Option<PeerKey>,
+    /// Its consumer takes nothing, and [discards](Queues::discard) all up to some message at once.
+    pub(crate) cumulative: bool,
     rule: Option<u32>,
 }
 
@@ -101,6 +106,12 @@ impl Queue {
     #[inline]
     pub(crate) fn load(&self) -> Load {
         self.line.as_ref().map(|line| line.load()).unwrap_or_default()
+    }
+
+    /// Its oldest message has gone, so it may be within its age limit again.
+    #[inline]
+    pub(crate) fn recheck_age(&mut self) {
+        self.trim_due |= self.overdue;
     }
 
     /// The QoS 1 and 2 messages that it holds.
@@ -180,7 +191,9 @@ impl Queues {
                 trim_due: false,
                 overdue: false,
                 quiet_until: Time::default(),
-                unclaimed: 0,
+                unclaimed: None,
+                peer: None,
+                cumulative: false,
                 rule: None,
             };
             QueueKey(self.slots.insert(queue) as u32)
@@ -329,7 +342,29 @@ impl Queues {
             self.change_line(key, |line, backlog| *line = Line::on_disk(backlog).unwrap_or_default());
         }
         let queue = &mut self[key];
-        (queue.reading, queue.unclaimed) = (Reading::No, queue.backlog.taken.len() as u32);
+        let unclaimed = (!queue.backlog.taken.is_empty()).then(|| Box::new(Number::default()..queue.backlog.cursor));
+        (queue.reading, queue.unclaimed) = (Reading::No, unclaimed);
+    }
+
+    /// The same, leaving out the messages before `from`.
+    pub(crate) fn rewind_to(&mut self, key: QueueKey, from: Number) {
+        self.rewind(key);
+        if let Some(before) = u64::from(from).checked_sub(1) {
+            self.change_line(key, |line, _| line.read_to(before.into()));
+        }
+    }
+
+    /// Forgets what a durable queue has in memory, and keeps its consumer's place.
+    pub(crate) fn free_memory(&mut self, key: QueueKey) {
+        if let Some(first) = self[key].line.as_ref().and_then(|line| line.first()) {
+            let unclaimed = self[key].unclaimed.take();
+            self.rewind_to(key, first);
+            self[key].unclaimed = unclaimed;
+        }
+    }
+
+    pub(crate) fn discard(&mut self, key: QueueKey, cursor: Number, messages: u64, bytes: u64) {
+        self.slots[key.index()].backlog.discard(cursor, messages, bytes, &mut self.segments);
     }
 
     /// Looks at the front of the queue, and asks for a read where one is needed.
@@ -339,7 +374,8 @@ impl Queues {
         let queue = &self[key];
         match (head, &queue.line) {
             (Head::Empty, _) => {
-                let unread = queue.backlog.spans.back().filter(|span| queue.backlog.cursor <= span.last);
+                let unread =
+                    queue.backlog.spans.back().filter(|span| queue.backlog.cursor <= span.last && !queue.cumulative);
                 if let Some(cursor) = unread.map(|span| span.last.next()) {
                     if queue.durable {
                         journal.note(&Entry::Skip { queue: queue.id, cursor });
@@ -365,12 +401,15 @@ impl Queues {
     #[inline]
     pub(crate) fn head_without_window(&mut self, key: QueueKey, journal: &mut Journal) -> Head {
         let head = self.head(key, journal);
-        while let Some(number) = self[key].backlog.taken_from_back(self[key].unclaimed as usize)
-            && head.number().is_none_or(|next| number < next)
-        {
-            self[key].unclaimed -= 1;
-            self.finish(key, number, journal);
-            self.lost.push((self[key].id, 1));
+        while let Some(unclaimed) = &self[key].unclaimed {
+            match self[key].backlog.first_taken(unclaimed) {
+                Some(number) if head.number().is_none_or(|next| number < next) => {
+                    self.finish(key, number, journal);
+                    self.lost.push((self[key].id, 1));
+                }
+                Some(_) => break,
+                None => self[key].unclaimed = None,
+            }
         }
         head
     }
@@ -386,9 +425,9 @@ impl Queues {
     pub(crate) fn pop(&mut self, key: QueueKey, number: Number) {
         self.change_line(key, |line, _| line.pop(number));
         let queue = &mut self[key];
-        queue.trim_due |= queue.overdue;
-        if queue.backlog.taken_from_back(queue.unclaimed as usize) == Some(number) {
-            queue.unclaimed -= 1;
+        queue.recheck_age();
+        if let Some(unclaimed) = queue.unclaimed.as_mut().filter(|unclaimed| unclaimed.contains(&number)) {
+            unclaimed.start = number.next();
         }
     }
 

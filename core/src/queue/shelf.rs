@@ -78,7 +78,7 @@ impl Shelf {
         }
         self.count(flags, weight, 1);
 
-        let most = inline.message.weight() as usize + item.delivery.subscription_ids.len() + 64;
+        let most = inline.message.weight() as usize + item.delivery.tag.len() + 64;
         if self.blocks.back().is_none_or(|block| block.len() + most > BLOCK_BYTES) {
             self.blocks.push_back(Vec::with_capacity(if self.blocks.is_empty() {
                 most

@@ -233,6 +233,8 @@ impl Replay {
             Entry::Session { queue, .. }
             | Entry::Group { queue, .. }
             | Entry::DeadLetter { queue, .. }
+            | Entry::Peer { queue, .. }
+            | Entry::Transit { queue, .. }
             | Entry::Subscribe { queue, .. } => {
                 self.state.queues.open(queue, true);
             }
@@ -240,6 +242,9 @@ impl Replay {
             | Entry::Retain { number, .. }
             | Entry::Replay { at: number, .. }
             | Entry::Skip { cursor: number, .. }
+            | Entry::Discard { cursor: number, .. }
+            | Entry::Purge { cursor: number, .. }
+            | Entry::Stream { values_sent: number, .. }
             | Entry::Send { carried: Carried::Queued { number, .. }, .. } => self.saw_number(number),
             Entry::Backlog { queue, cursor, expires, taken, spans } => {
                 let key = self.state.queues.open(queue, true);
@@ -291,9 +296,7 @@ impl Replay {
         let keys: Vec<_> = state.queues.iter().map(|(key, _)| key).collect();
         for key in keys {
             let (queue, messages) = (state.queues[key].id, state.queues[key].messages());
-            let is_orphan = state.sessions.get(key).is_none()
-                && state.groups.get(key).is_none()
-                && !state.dead_letters.contains_key(&queue);
+            let is_orphan = state.queue_name(key).is_none();
             if is_orphan && messages > 0 {
                 state.apply(&Entry::DeadLetter { queue, name: &format!("dead$damaged-{}", queue.number()) });
             } else if is_orphan || state.groups.get(key).is_some_and(|group| group.is_empty()) {

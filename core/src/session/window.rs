@@ -42,7 +42,7 @@ pub(crate) struct Parcel {
 
 impl Parcel {
     pub(crate) fn new(delivery: Delivery<'_>, message: &Message<'_>, gate: Batch, loan: Option<Loan>) -> Box<Self> {
-        let Delivery { qos, retain, subscription_ids } = delivery;
+        let Delivery { qos, retain, tag: subscription_ids } = delivery;
         Box::new(Self {
             qos,
             retain,
@@ -54,7 +54,7 @@ impl Parcel {
     }
 
     pub(crate) fn item(&self) -> Item<'_> {
-        let delivery = Delivery { qos: self.qos, retain: self.retain, subscription_ids: &self.subscription_ids };
+        let delivery = Delivery { qos: self.qos, retain: self.retain, tag: &self.subscription_ids };
         let (number, stored) = self.loan.map(|loan| (loan.number, loan.stored)).unwrap_or_default();
         Item { number, stored, gate: self.gate, delivery, message: self.message.view() }
     }

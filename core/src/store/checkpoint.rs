@@ -76,6 +76,7 @@ fn encode(state: &State, stamp: Stamp, id: FileId) -> Vec<u8> {
     });
     let durable = || state.queues.iter().filter(|(_, queue)| queue.durable);
 
+    state.network.entries(&state.queues, |entry| out.put(entry));
     // Groups come before the sessions that join them.
     for (key, queue) in durable() {
         if let Some(group) = state.groups.get(key) {
@@ -105,9 +106,7 @@ fn encode(state: &State, stamp: Stamp, id: FileId) -> Vec<u8> {
             out.put(&Entry::WillDue { queue: *queue, due });
         }
     }
-    for (number, message) in state.retained.iter() {
-        out.put(&Entry::Retain { number, message });
-    }
+    state.retained.entries().for_each(|entry| out.put(&entry));
     out.end_record();
     out.records.push(&Entry::End);
     out.records.bytes

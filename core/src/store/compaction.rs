@@ -164,10 +164,10 @@ impl Compaction {
         let numbers = all[self.run.start].file.first..all[self.run.end].file.first;
         let file = ListedFile { id: self.id, packed: None, first: numbers.start, length: self.length };
         let mut pack = Segment::new(file, self.length);
-        pack.file.packed = Some(self.found.values().fold(0, |sum, span| span.share.saturating_add(sum)));
         for queue in queues.iter_mut() {
             queue.backlog.repack(&numbers, self.found.remove(&queue.id), &mut pack);
         }
+        pack.file.packed = Some(u32::try_from(pack.live_bytes).unwrap_or(u32::MAX));
         queues.segments.all.splice(self.run.clone(), [pack]).collect()
     }
 }

@@ -4,9 +4,9 @@ mod matches;
 mod retained;
 mod subscriptions;
 
-pub(crate) use matches::Matches;
-pub(crate) use retained::Retained;
-pub(crate) use subscriptions::{Subscriber, Subscriptions};
+pub(crate) use matches::{Audience, Matches};
+pub(crate) use retained::{Holder, Retained, Value};
+pub(crate) use subscriptions::{Role, Subscriber, Subscriptions};
 
 #[cfg(test)]
 mod tests;

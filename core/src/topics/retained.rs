@@ -1,4 +1,7 @@
 //! The retained values, in the order of their topics, so that a subscriber can be sent them from where it left off.
+//!
+//! Values from all routers are ordered by a hybrid logical clock, and then by their router's name. In a network a
+//! deletion is kept for a while, as a value with no payload, so that it can win against an older value from elsewhere.
 
 use alloc::{boxed::Box, collections::BTreeSet, vec::Vec};
 use core::{
@@ -11,15 +14,77 @@ use spinetail_proto_mqtt::{QoS, topic};
 
 use crate::{
     clock::Time,
+    codec::Field,
     journal::{Entry, Journal},
     message::{Message, Number, OwnedMessage},
 };
 
+const KEEP_DELETIONS_SECONDS: u32 = 7 * 24 * 3600;
+/// The clock counts this many times in a millisecond of wall time.
+const TICKS_PER_MS: u64 = 1 << 16;
+
+/// Whose value it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Holder<Name = Box<str>> {
+    /// It was published here, and goes to routers that want it.
+    Own,
+    /// It was addressed to this router, and stays here.
+    Pinned,
+    /// It was published on this other router, and is kept only while it is wanted.
+    Copy(Name),
+}
+
+impl<'a> Field<'a> for Holder<&'a str> {
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Own => None,
+            Self::Pinned => Some(""),
+            Self::Copy(name) => Some(*name),
+        }
+        .put(out);
+    }
+
+    fn take(input: &mut &'a [u8]) -> Option<Self> {
+        Some(match Field::take(input)? {
+            None => Self::Own,
+            Some("") => Self::Pinned,
+            Some(name) => Self::Copy(name),
+        })
+    }
+}
+
+impl<Name> Holder<Name> {
+    pub(crate) fn map<'a, Other>(&'a self, name: impl FnOnce(&'a Name) -> Other) -> Holder<Other> {
+        match self {
+            Self::Own => Holder::Own,
+            Self::Pinned => Holder::Pinned,
+            Self::Copy(origin) => Holder::Copy(name(origin)),
+        }
+    }
+}
+
 /// Compares by its topic alone.
 #[derive(Debug)]
-struct Value {
-    number: Number,
-    message: OwnedMessage,
+pub(crate) struct Value {
+    pub(crate) number: Number,
+    pub(crate) clock: u64,
+    pub(crate) holder: Holder,
+    pub(crate) message: OwnedMessage,
+}
+
+impl Value {
+    pub(crate) fn is_deletion(&self) -> bool {
+        self.message.view().payload.is_empty()
+    }
+
+    fn entry(&self) -> Entry<'_> {
+        Entry::Retain {
+            number: self.number,
+            clock: self.clock,
+            holder: self.holder.map(|name| &**name),
+            message: self.message.view(),
+        }
+    }
 }
 
 impl Borrow<[u8]> for Value {
@@ -52,14 +117,23 @@ impl Eq for Value {}
 pub(crate) struct Retained {
     values: BTreeSet<Value>,
     expiring: BTreeSet<(Time, Box<[u8]>)>,
-    /// Topics whose latest change, at QoS 0, is not in the journal yet.
+    /// Topics whose latest change is not in the journal yet.
     unsaved: BTreeSet<Box<[u8]>>,
+    keeps_deletions: bool,
     bytes: u64,
+    deletions: usize,
+    copies: usize,
+    clock: u64,
+    last_qos0_change: Option<Number>,
 }
 
 impl Retained {
+    pub(crate) fn new(keeps_deletions: bool) -> Self {
+        Self { keeps_deletions, ..Self::default() }
+    }
+
     pub(crate) fn len(&self) -> usize {
-        self.values.len()
+        self.values.len() - self.deletions
     }
 
     /// The weight of all values.
@@ -72,53 +146,115 @@ impl Retained {
         self.values.get(topic).map_or(0, |value| value.message.view().weight())
     }
 
-    /// Keeps the message as its topic's value, or deletes that value if the payload is empty.
-    pub(crate) fn set(&mut self, number: Number, message: &Message<'_>) {
-        let old = if message.payload.is_empty() {
-            self.values.take(message.topic)
-        } else {
-            self.values.replace(Value { number, message: OwnedMessage::new(message) })
-        };
-        self.forget(old);
-        if !message.payload.is_empty() {
-            self.bytes += u64::from(message.weight());
-            self.expiring.extend(message.expires().map(|expires| (expires, message.topic.into())));
+    pub(crate) fn get(&self, topic: &[u8]) -> Option<&Value> {
+        self.values.get(topic)
+    }
+
+    pub(crate) fn holder(&self, topic: &[u8]) -> Option<&Holder> {
+        self.get(topic).map(|value| &value.holder)
+    }
+
+    /// The number of this router's latest change at QoS 0.
+    pub(crate) fn last_qos0_change(&self) -> Option<Number> {
+        self.last_qos0_change
+    }
+
+    pub(crate) fn clock(&self) -> u64 {
+        self.clock
+    }
+
+    /// Keeps the clock from being behind another router's.
+    pub(crate) fn witness(&mut self, clock: u64) {
+        self.clock = self.clock.max(clock);
+    }
+
+    /// The clock for a value that is published here now.
+    pub(crate) fn tick(&mut self, wall_ms: Option<u64>) -> u64 {
+        self.clock = self.clock.saturating_add(1).max(wall_ms.unwrap_or(0).saturating_mul(TICKS_PER_MS));
+        self.clock
+    }
+
+    /// Whether a value from `origin` is later than the one held. This router's name is `own`.
+    pub(crate) fn is_later(&self, topic: &[u8], clock: u64, origin: &str, own: &str) -> bool {
+        self.get(topic).is_none_or(|held| {
+            (clock, origin) > (held.clock, if let Holder::Copy(name) = &held.holder { name } else { own })
+        })
+    }
+
+    /// Keeps the message as its topic's value, or as its deletion if the payload is empty. A deletion with a clock of
+    /// 0 leaves no trace.
+    pub(crate) fn set(&mut self, number: Number, clock: u64, holder: &Holder<&str>, message: &Message<'_>) {
+        self.witness(clock);
+        let mut message = *message;
+        if message.payload.is_empty() {
+            if clock == 0 || !self.keeps_deletions || *holder == Holder::Pinned {
+                return self.remove(message.topic);
+            }
+            (message.expiry, message.properties) = (Some(KEEP_DELETIONS_SECONDS), &[]);
         }
+        let value =
+            Value { number, clock, holder: holder.map(|name| (*name).into()), message: OwnedMessage::new(&message) };
+        let old = self.values.replace(value);
+        self.forget(old);
+        self.bytes += u64::from(message.weight());
+        self.deletions += usize::from(message.payload.is_empty());
+        self.copies += usize::from(matches!(holder, Holder::Copy(_)));
+        self.expiring.extend(message.expires().map(|expires| (expires, message.topic.into())));
+        if *holder == Holder::Own && message.qos == QoS::AtMostOnce {
+            self.last_qos0_change = self.last_qos0_change.max(Some(number));
+        }
+    }
+
+    pub(crate) fn remove(&mut self, topic: &[u8]) {
+        let old = self.values.take(topic);
+        self.forget(old);
     }
 
     fn forget(&mut self, old: Option<Value>) {
-        let Some(old) = old.as_ref().map(|old| old.message.view()) else { return };
-        self.bytes -= u64::from(old.weight());
-        if let Some(expires) = old.expires() {
-            self.expiring.remove(&(expires, old.topic.into()));
+        let Some(old) = old else { return };
+        let message = old.message.view();
+        self.bytes -= u64::from(message.weight());
+        self.deletions -= usize::from(old.is_deletion());
+        self.copies -= usize::from(matches!(old.holder, Holder::Copy(_)));
+        if let Some(expires) = message.expires() {
+            self.expiring.remove(&(expires, message.topic.into()));
         }
     }
 
-    /// Has the next [`Self::save`] store the topic's value.
+    /// Removes other routers' values under `filter`, or under any, unless they are still `wanted`.
+    pub(crate) fn drop_copies(&mut self, filter: Option<&str>, mut wanted: impl FnMut(&[u8]) -> bool) {
+        let (mut topic, is_copy) = (Vec::new(), |value: &Value| matches!(value.holder, Holder::Copy(_)));
+        while self.copies > 0 {
+            let next = match filter {
+                Some(filter) => self.next_match(filter.as_bytes(), &topic, is_copy),
+                None => self.values.range::<[u8], _>((Excluded(&topic[..]), Unbounded)).find(|value| is_copy(value)),
+            };
+            let Some(next) = next else { return };
+            topic = next.message.topic().into();
+            if !wanted(&topic) {
+                self.remove(&topic);
+                self.save_later(&topic);
+            }
+        }
+    }
+
+    /// Has [`Self::save`] store the topic's value.
     pub(crate) fn save_later(&mut self, topic: &[u8]) {
         if !self.unsaved.contains(topic) {
             self.unsaved.insert(topic.into());
         }
     }
 
+    pub(crate) fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
     /// Journals one change that is not stored yet, if there is any.
     pub(crate) fn save(&mut self, journal: &mut Journal) -> bool {
         let Some(topic) = self.unsaved.pop_first() else { return false };
-        let (qos, received) = (QoS::AtMostOnce, journal.now());
-        let deletion = Message {
-            qos,
-            retain: true,
-            received,
-            expiry: None,
-            topic: &topic,
-            properties: &[],
-            payload: &[],
-            shared: None,
-        };
-        let value = self.values.get(&*topic);
-        let (number, message) =
-            value.map_or((Number::default(), deletion), |value| (value.number, value.message.view()));
-        journal.record(&Entry::Retain { number, message });
+        let message = Message::bare(QoS::AtMostOnce, journal.now(), &topic, &[]);
+        let removal = Entry::Retain { number: Number::default(), clock: 0, holder: Holder::Own, message };
+        journal.record(&self.get(&topic).map_or(removal, Value::entry));
         true
     }
 
@@ -129,33 +265,40 @@ impl Retained {
 
     /// Deletes the values that have expired, and counts them.
     pub(crate) fn expire(&mut self, now: Time) -> u64 {
-        let mut expired = 0;
-        while self.next_expiry().is_some_and(|expires| expires < now) {
-            let old = self.expiring.pop_first().and_then(|(_, topic)| self.values.take(&*topic));
-            self.forget(old);
-            expired += 1;
+        let before = self.len();
+        while self.next_expiry().is_some_and(|expires| expires < now)
+            && let Some((_, topic)) = self.expiring.pop_first()
+        {
+            self.remove(&topic);
         }
-        expired
+        (before - self.len()) as u64
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Number, Message<'_>)> {
-        self.values.iter().map(|value| (value.number, value.message.view()))
+    /// The entries that a checkpoint needs.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.values.iter().map(Value::entry)
     }
 
-    /// The first value that matches `filter`, sorts behind the topic `after`, and was set before the number `before`.
-    pub(crate) fn next_match(&self, filter: &[u8], after: &[u8], before: Number) -> Option<Message<'_>> {
+    /// The first value that matches `filter`, sorts behind the topic `after`, and is `wanted`.
+    pub(crate) fn next_match(&self, filter: &[u8], after: &[u8], wanted: impl Fn(&Value) -> bool) -> Option<&Value> {
         let mut values = self.values.range::<[u8], _>((Excluded(after), Unbounded));
         let mut target = Vec::new();
         loop {
             let value = values.next()?;
             if topic::matches(filter, value.message.topic()) {
-                if value.number < before {
-                    return Some(value.message.view());
+                if wanted(value) {
+                    return Some(value);
                 }
             } else if next_candidate(filter, value.message.topic(), &mut target)? {
                 values = self.values.range::<[u8], _>((Included(&target[..]), Unbounded));
             }
         }
+    }
+
+    /// The next value for a subscription that was made at the number `before`. Later ones reach it as they are published.
+    pub(crate) fn next_for_client(&self, filter: &[u8], after: &[u8], before: Number) -> Option<Message<'_>> {
+        self.next_match(filter, after, |value| value.number < before && !value.is_deletion())
+            .map(|value| value.message.view())
     }
 }
 

@@ -8,7 +8,7 @@ use core::hash::{BuildHasher, Hasher};
 
 use hashbrown::HashTable;
 use slab::Slab;
-use spinetail_proto_mqtt::SubscriptionOptions;
+use spinetail_proto_mqtt::{QoS, RetainHandling, SubscriptionOptions};
 
 use crate::{queue::QueueKey, random::SeededHash};
 
@@ -16,34 +16,71 @@ type NodeKey = u32;
 /// The root is nobody's child, so its key also stands for no child.
 const ROOT: NodeKey = 0;
 
+/// Whose queue subscribes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Subscriber {
-    pub(crate) queue: QueueKey,
+pub(crate) enum Role {
+    Session,
+    Group,
+    Router,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Subscriber<K = QueueKey> {
+    pub(crate) queue: K,
+    pub(crate) role: Role,
     pub(crate) options: SubscriptionOptions,
     pub(crate) id: Option<u32>,
 }
 
-#[derive(Debug, Default)]
-struct Node {
+impl<K> Subscriber<K> {
+    pub(crate) fn session(queue: K, options: SubscriptionOptions, id: Option<u32>) -> Self {
+        Self { queue, role: Role::Session, options, id }
+    }
+
+    /// Takes each message as it was published.
+    pub(crate) fn for_all(queue: K, role: Role) -> Self {
+        let (qos, retain_handling) = (QoS::ExactlyOnce, RetainHandling::Never);
+        Self {
+            queue,
+            role,
+            options: SubscriptionOptions { qos, no_local: false, retain_as_published: true, retain_handling },
+            id: None,
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Node<K> {
     parent: NodeKey,
     level: Box<str>,
     /// The children `+` and `#`.
     wildcards: [NodeKey; 2],
     /// The number of other children.
     literals: u32,
-    subscribers: Vec<Subscriber>,
+    /// The number of its subscribers that are sessions.
+    sessions: u32,
+    subscribers: Vec<Subscriber<K>>,
+}
+
+impl<K> Node<K> {
+    fn new(parent: NodeKey, level: &str) -> Self {
+        Self { parent, level: level.into(), wildcards: [ROOT; 2], literals: 0, sessions: 0, subscribers: Vec::new() }
+    }
 }
 
 #[derive(Debug)]
-pub(crate) struct Subscriptions {
-    nodes: Slab<Node>,
+pub(crate) struct Subscriptions<K = QueueKey> {
+    nodes: Slab<Node<K>>,
     /// The nodes that are not wildcards, by parent and level.
     literals: HashTable<NodeKey>,
     hash: SeededHash,
     /// Each subscription's place in its node's list.
-    places: BTreeMap<(QueueKey, NodeKey), u32>,
+    places: BTreeMap<(K, NodeKey), u32>,
     /// Changes whenever a match might.
     generation: u64,
+    /// Filters that may have got their first session or lost their last, if other routers are to hear of that.
+    pub(crate) touched: Vec<Box<str>>,
+    is_announced: bool,
 }
 
 #[inline]
@@ -58,11 +95,43 @@ fn wildcard(level: &str) -> Option<usize> {
     ["+", "#"].iter().position(|wildcard| *wildcard == level)
 }
 
-impl Subscriptions {
-    pub(crate) fn new(hash: SeededHash) -> Self {
+impl<K: Copy + Ord> Subscriptions<K> {
+    pub(crate) fn new(hash: SeededHash, is_announced: bool) -> Self {
         let mut nodes = Slab::new();
-        nodes.insert(Node::default());
-        Self { nodes, literals: HashTable::new(), hash, places: BTreeMap::new(), generation: 1 }
+        nodes.insert(Node::new(ROOT, ""));
+        Self {
+            nodes,
+            literals: HashTable::new(),
+            hash,
+            places: BTreeMap::new(),
+            generation: 1,
+            touched: Vec::new(),
+            is_announced,
+        }
+    }
+
+    /// Has every topic matched afresh.
+    pub(crate) fn invalidate(&mut self) {
+        self.generation += 1;
+    }
+
+    /// Has the router look again at whether it wants `filter`, which may be a shared one.
+    pub(crate) fn touch(&mut self, filter: &str) {
+        if self.is_announced {
+            self.touched.push(filter.into());
+        }
+    }
+
+    pub(crate) fn has_sessions(&self, filter: &str) -> bool {
+        self.node(filter).is_some_and(|node| self.nodes[node as usize].sessions > 0)
+    }
+
+    pub(crate) fn is_wanted_by_a_session(&self, topic: &[u8]) -> bool {
+        let mut wanted = false;
+        self.find(topic, &mut Vec::new(), |subscribers| {
+            wanted |= subscribers.iter().any(|it| it.role == Role::Session)
+        });
+        wanted
     }
 
     #[inline]
@@ -91,7 +160,7 @@ impl Subscriptions {
     }
 
     fn add_child(&mut self, parent: NodeKey, level: &str) -> NodeKey {
-        let key = self.nodes.insert(Node { parent, level: level.into(), ..Node::default() }) as NodeKey;
+        let key = self.nodes.insert(Node::new(parent, level)) as NodeKey;
         if let Some(which) = wildcard(level) {
             self.nodes[parent as usize].wildcards[which] = key;
         } else {
@@ -105,13 +174,13 @@ impl Subscriptions {
         key
     }
 
-    pub(crate) fn get(&self, queue: QueueKey, filter: &str) -> Option<Subscriber> {
+    pub(crate) fn get(&self, queue: K, filter: &str) -> Option<Subscriber<K>> {
         let node = self.node(filter)?;
         Some(self.nodes[node as usize].subscribers[*self.places.get(&(queue, node))? as usize])
     }
 
     /// Adds a subscription, or replaces the queue's one with the same filter.
-    pub(crate) fn insert(&mut self, filter: &str, subscriber: Subscriber) {
+    pub(crate) fn insert(&mut self, filter: &str, subscriber: Subscriber<K>) {
         self.generation += 1;
         let mut node = ROOT;
         for level in filter.split('/') {
@@ -120,37 +189,48 @@ impl Subscriptions {
         let subscribers = &mut self.nodes[node as usize].subscribers;
         let place = *self.places.entry((subscriber.queue, node)).or_insert(subscribers.len() as u32) as usize;
         match subscribers.get_mut(place) {
-            Some(old) => *old = subscriber,
+            Some(old) => return *old = subscriber,
             None if place == 0 => *subscribers = [subscriber].into(),
             None => subscribers.push(subscriber),
         }
+        if subscriber.role == Role::Session {
+            self.nodes[node as usize].sessions += 1;
+            if self.nodes[node as usize].sessions == 1 {
+                self.touch(filter);
+            }
+        }
     }
 
-    pub(crate) fn remove(&mut self, queue: QueueKey, filter: &str) {
+    pub(crate) fn remove(&mut self, queue: K, filter: &str) {
         if let Some(node) = self.node(filter) {
             self.remove_from(queue, node);
         }
     }
 
-    pub(crate) fn remove_all(&mut self, queue: QueueKey) {
+    pub(crate) fn remove_all(&mut self, queue: K) {
         while let Some((node, _)) = { self.places_of(queue).next() } {
             self.remove_from(queue, node);
         }
     }
 
-    fn places_of(&self, queue: QueueKey) -> impl Iterator<Item = (NodeKey, u32)> {
+    fn places_of(&self, queue: K) -> impl Iterator<Item = (NodeKey, u32)> {
         self.places.range((queue, 0)..=(queue, NodeKey::MAX)).map(|((_, node), place)| (*node, *place))
     }
 
-    fn remove_from(&mut self, queue: QueueKey, mut key: NodeKey) {
+    fn remove_from(&mut self, queue: K, mut key: NodeKey) {
         let Some(place) = self.places.remove(&(queue, key)) else { return };
         self.generation += 1;
-        let subscribers = &mut self.nodes[key as usize].subscribers;
-        subscribers.swap_remove(place as usize);
+        let Node { subscribers, sessions, .. } = &mut self.nodes[key as usize];
+        let was_session = subscribers.swap_remove(place as usize).role == Role::Session;
+        *sessions -= u32::from(was_session);
+        let was_last = was_session && *sessions == 0;
         if let Some(moved) = subscribers.get(place as usize) {
             self.places.insert((moved.queue, key), place);
         }
-        let is_bare = |node: &Node| node.subscribers.is_empty() && node.literals == 0 && node.wildcards == [ROOT; 2];
+        if was_last && self.is_announced {
+            self.touched.push(self.filter(key).into());
+        }
+        let is_bare = |node: &Node<K>| node.subscribers.is_empty() && node.literals == 0 && node.wildcards == [ROOT; 2];
         while key != ROOT && is_bare(&self.nodes[key as usize]) {
             let Node { parent, level, .. } = self.nodes.remove(key as usize);
             if let Some(which) = wildcard(&level) {
@@ -166,24 +246,25 @@ impl Subscriptions {
     }
 
     /// The queue's subscriptions, each with its filter.
-    pub(crate) fn of(&self, queue: QueueKey) -> impl Iterator<Item = (String, Subscriber)> {
-        self.places_of(queue).map(|(key, place)| {
-            let node = &self.nodes[key as usize];
-            let upwards = core::iter::successors(Some(node), |node| {
-                (node.parent != ROOT).then(|| &self.nodes[node.parent as usize])
-            });
-            let mut levels: Vec<_> = upwards.map(|node| &*node.level).collect();
-            levels.reverse();
-            (levels.join("/"), node.subscribers[place as usize])
-        })
+    pub(crate) fn of(&self, queue: K) -> impl Iterator<Item = (String, Subscriber<K>)> {
+        self.places_of(queue)
+            .map(|(key, place)| (self.filter(key), self.nodes[key as usize].subscribers[place as usize]))
+    }
+
+    fn filter(&self, key: NodeKey) -> String {
+        let parent = |node: &&Node<K>| (node.parent != ROOT).then(|| &self.nodes[node.parent as usize]);
+        let mut levels: Vec<_> =
+            core::iter::successors(Some(&self.nodes[key as usize]), parent).map(|node| &*node.level).collect();
+        levels.reverse();
+        levels.join("/")
     }
 
     /// Calls `found` with the subscribers of each filter that matches `topic`. `branches` is scratch space.
-    pub(super) fn find(
+    pub(crate) fn find(
         &self,
         topic: &[u8],
         branches: &mut Vec<(NodeKey, usize)>,
-        mut found: impl FnMut(&[Subscriber]),
+        mut found: impl FnMut(&[Subscriber<K>]),
     ) {
         // A node, and where the topic's next level starts: past its end once all its levels are used.
         let mut next = Some((ROOT, 0));

@@ -57,11 +57,11 @@ proptest! {
         let mut queues = Queues::new(&Settings::default(), SeededHash::with_seed(1));
         let ids = core::iter::successors(Some(QueueId::default()), |id| Some(id.next()));
         let keys: Vec<_> = ids.take(4).map(|id| queues.open(id, false)).collect();
-        let (mut tree, mut model, mut matches) = (Subscriptions::new(SeededHash::with_seed(2)), BTreeMap::new(), Matches::default());
+        let (mut tree, mut model, mut matches) = (Subscriptions::new(SeededHash::with_seed(2), false), BTreeMap::new(), Matches::default());
         for (step, (queue, filter, qos)) in changes.iter().enumerate() {
             let queue = keys[*queue];
             if let Some(options) = qos.and_then(SubscriptionOptions::from_byte) {
-                tree.insert(filter, Subscriber { queue, options, id: None });
+                tree.insert(filter, Subscriber::session(queue, options, None));
                 model.insert((queue, filter.clone()), options.qos);
             } else {
                 tree.remove(queue, filter);
@@ -73,7 +73,7 @@ proptest! {
                     let best = expected.entry(*queue).or_insert(*qos);
                     *best = (*best).max(*qos);
                 }
-                matches.update(&tree, topic.as_bytes(), None);
+                matches.update(&tree, topic.as_bytes(), Audience::Sessions, |_| true);
                 let mut found: Vec<_> = matches.deliveries(&message(topic)).map(|(queue, how)| (queue, how.qos)).collect();
                 found.sort();
                 prop_assert_eq!(found, expected.into_iter().collect::<Vec<_>>());
@@ -88,9 +88,9 @@ proptest! {
     #[test]
     fn a_replay_finds_every_matching_retained_value_once(topics in vec(topic(), 0..80), filters in vec(filter(), 10)) {
         let mut retained = Retained::default();
-        topics.iter().for_each(|topic| retained.set(Number::default(), &message(topic)));
+        topics.iter().for_each(|topic| retained.set(Number::default(), 1, &Holder::Own, &message(topic)));
         for filter in &filters {
-            let next = |after: &[u8]| retained.next_match(filter.as_bytes(), after, Number::default().next()).map(|it| it.topic);
+            let next = |after: &[u8]| retained.next_for_client(filter.as_bytes(), after, Number::default().next()).map(|it| it.topic);
             let found: Vec<_> = core::iter::successors(next(b""), |after| next(after)).collect();
             let mut expected: Vec<_> = topics.iter().filter(|topic| naive(filter, topic)).map(String::as_bytes).collect();
             expected.sort();

@@ -10,6 +10,7 @@ pub struct Deframer {
     partial: Vec<u8>,
     /// `partial` is a whole frame, which has been given out.
     given: bool,
+    step: usize,
 }
 
 /// The length of the frame that starts `bytes`, with its length field, once that field is there.
@@ -21,6 +22,11 @@ fn framed_length(bytes: &[u8], limit: usize) -> Result<Option<usize>, Error> {
 }
 
 impl Deframer {
+    /// Its buffer grows by at least `step` bytes at a time, unless a frame needs less.
+    pub fn with_step(step: usize) -> Self {
+        Self { step, ..Self::default() }
+    }
+
     /// Takes bytes from `input` up to the end of the next frame, and gives that frame without its length field. Gives
     /// `None` once `input` is used up. A frame over `limit` is refused from its length alone.
     pub fn next<'a, 'input: 'a>(
@@ -46,7 +52,9 @@ impl Deframer {
             let Some(more) = input.split_off(..missing.min(input.len())).filter(|more| !more.is_empty()) else {
                 return Ok(None);
             };
-            self.partial.reserve(missing.min(128 << 10));
+            if self.partial.capacity() - self.partial.len() < more.len() {
+                self.partial.reserve_exact(more.len().max(self.partial.len()).max(self.step).min(missing));
+            }
             self.partial.extend_from_slice(more);
         }
     }

@@ -1,7 +1,7 @@
 //! Every target passes on its own seeds, so that a fuzzer's first finding is a real one.
 
 use arbitrary::{Arbitrary, Unstructured};
-use spinetail_fuzz::{config, journal_recovery, mqtt_packet, router, seeds};
+use spinetail_fuzz::{config, journal_recovery, link_frames, mqtt_packet, router, seeds};
 
 fn made_of_noise<T: for<'a> Arbitrary<'a>>() -> impl Iterator<Item = T> {
     (0..200).map(|seed| T::arbitrary_take_rest(Unstructured::new(&seeds::noise(seed))).expect("any bytes will do"))
@@ -25,4 +25,9 @@ fn a_router_survives_random_scripts() {
 #[test]
 fn recovery_survives_random_damage() {
     made_of_noise().for_each(|case| journal_recovery::check(&case));
+}
+
+#[test]
+fn a_router_survives_whatever_its_neighbours_say() {
+    seeds::link_inputs().for_each(|bytes| link_frames::check(&bytes));
 }

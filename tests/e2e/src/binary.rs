@@ -70,6 +70,15 @@ impl Binary {
     }
 }
 
+/// For a command that runs Cargo: build scripts watch the variables that describe the test's package, and would run again.
+pub fn forget_package(command: &mut Command) {
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+}
+
 /// Cargo gives a test only the programs of its own package, so the others are built here, in the test's profile.
 fn build() -> Result<HashMap<String, PathBuf>, String> {
     let mut cargo = Command::new(env!("CARGO"));
@@ -78,12 +87,7 @@ fn build() -> Result<HashMap<String, PathBuf>, String> {
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
-    // Build scripts watch these, and would run again because they describe the test's package.
-    for (name, _) in env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            cargo.env_remove(name);
-        }
-    }
+    forget_package(&mut cargo);
     let output = cargo.output().map_err(|error| error.to_string())?;
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into_owned());

@@ -67,7 +67,8 @@ impl Broker {
     #[track_caller]
     pub fn addresses(&self, count: usize) -> Vec<SocketAddr> {
         let found = self.log().wait_for(|lines| {
-            let addresses: Vec<_> = lines.iter().filter_map(|line| announced_address(line)).take(count).collect();
+            let addresses: Vec<_> =
+                lines.iter().filter_map(|line| address_after("listening on ", line)).take(count).collect();
             (addresses.len() == count).then_some(addresses)
         });
         found.expect("the broker did not start listening")
@@ -166,7 +167,7 @@ impl Broker {
     }
 }
 
-fn announced_address(line: &str) -> Option<SocketAddr> {
-    let (_, rest) = line.split_once("listening on ")?;
+pub(crate) fn address_after(words: &str, line: &str) -> Option<SocketAddr> {
+    let (_, rest) = line.split_once(words)?;
     rest.split([' ', '"', ',', ';']).next()?.trim_end_matches(':').parse().ok()
 }

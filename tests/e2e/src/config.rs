@@ -5,6 +5,7 @@ use std::fmt;
 /// A configuration file. Attributes are given as XML text, such as `max-connections="2"`.
 #[derive(Clone, Debug)]
 pub struct Config {
+    name: String,
     mqtt: String,
     template: String,
     address: String,
@@ -16,6 +17,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            name: "test".into(),
             mqtt: String::new(),
             template: String::new(),
             address: r#"bindaddress="127.0.0.1" port="0""#.into(),
@@ -27,6 +29,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Sets the router's name.
+    pub fn name(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     /// Sets the attributes of `sys$mqtt`.
     pub fn mqtt(self, attributes: &str) -> Self {
         Self { mqtt: attributes.into(), ..self }
@@ -73,11 +80,11 @@ impl Config {
 
 impl fmt::Display for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { mqtt, template, address, listener, hosts, swiftlets } = self;
+        let Self { name, mqtt, template, address, listener, hosts, swiftlets } = self;
         let hosts: String = hosts.iter().map(|host| format!(r#"<host-access-entry name="{host}"/>"#)).collect();
         write!(
             f,
-            r#"<router name="test">
+            r#"<router name="{name}">
   <swiftlet name="sys$mqtt" {mqtt}>
     <declarations>
       <connection-templates>

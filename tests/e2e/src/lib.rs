@@ -15,6 +15,8 @@
 //! Every method panics where the broker misbehaves, and a failing test prints the broker's log. Nothing sleeps: a test
 //! waits for a packet, a log line or an exit, and shows that a message did *not* come with [`Client::expect_nothing`].
 //!
+//! Tests of several routers start from [`network`].
+//!
 //! The binaries are built on first use. `SPINETAIL_E2E_BINARY=PATH` runs that program in place of all three.
 
 mod binary;
@@ -23,13 +25,14 @@ mod client;
 mod config;
 mod connection;
 mod log;
+pub mod network;
 mod process;
 mod setup;
 pub mod store;
 
 use std::time::Duration;
 
-pub use binary::{Binary, Runtime};
+pub use binary::{Binary, Runtime, forget_package};
 pub use broker::Broker;
 pub use client::Client;
 pub use config::Config;

@@ -42,6 +42,11 @@ fn a_gibibyte_of_qos_2_messages_waits_in_little_memory() {
 }
 
 #[test]
+fn a_gibibyte_for_the_uplink_waits_and_drains_in_128_mib() {
+    spinetail_e2e::network::backlog_for_an_uplink(SPINETAIL, 1024, 1024, 128 * MIB);
+}
+
+#[test]
 fn ten_million_messages_wait_in_little_memory() {
     backlog_stays_on_disk(Stream { topic: "up/log", bytes: 16, qos: 1 }, 10_000_000);
 }

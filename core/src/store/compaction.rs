@@ -94,8 +94,8 @@ impl Compaction {
 
     /// The next job: a read of one file, or at last the write of the pack.
     pub(super) fn poll(&mut self, queues: &Queues, segment_bytes: u32) -> Vec<DiskOp> {
-        // The live bytes were an estimate.
-        if self.records.end() > segment_bytes / 2 {
+        // The live bytes were an estimate. A run that is cut still merges files, or it would be chosen again.
+        if self.records.end() > segment_bytes / 2 && self.next > self.run.start + 1 {
             self.run.end = self.next;
         }
         while self.next < self.run.end {

@@ -14,4 +14,6 @@ pub struct Dial {
     pub port: u16,
     /// Give up after this long.
     pub timeout: Duration,
+    /// Finds the connector again, also after the settings have changed.
+    pub(crate) ticket: u64,
 }

@@ -29,6 +29,8 @@ pub enum Event {
     Connected { client: String, peer: SocketAddr, version: Version, resumed: bool },
     /// A connection ended, or was refused. `fault` is set where the broker ended it for a reason to look into.
     Disconnected { client: Option<String>, peer: SocketAddr, cause: String, fault: bool },
+    /// A publish or a subscription was refused, and the client stays connected. This is said once for many.
+    Refused { client: String, cause: String },
     /// `session-timeout` removed a session, and its `messages` stay in a dead-letter queue.
     SessionTimedOut { client: String, messages: u64 },
     /// Messages were discarded since the last such event.
@@ -98,6 +100,7 @@ impl fmt::Display for Event {
                 write!(f, "client {client:?} at {peer} closed: {cause}")
             }
             Self::Disconnected { client: None, peer, cause, .. } => write!(f, "client at {peer} closed: {cause}"),
+            Self::Refused { client, cause } => write!(f, "client {client:?} was refused: {cause}"),
             Self::SessionTimedOut { client, messages } => write!(
                 f,
                 "session-timeout removed the session of client {client:?}; {messages} messages stay as dead letters"

@@ -39,6 +39,7 @@ extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
+mod access;
 mod broker;
 mod clock;
 mod codec;
@@ -49,6 +50,7 @@ mod event;
 mod journal;
 mod like;
 mod linking;
+mod login;
 mod message;
 mod network;
 mod output;
@@ -73,12 +75,14 @@ pub use disk::{DiskError, DiskJob, DiskOp, Lane};
 pub use event::{Event, Severity};
 pub use journal::{FileId, FileName, ForeignFile};
 pub use like::LikePattern;
+pub use login::{Login, LoginVerdict, Proof};
 pub use output::Output;
 pub use recovery::{OpenError, Recovery};
 pub use router::Router;
 pub use settings::{
-    AnnounceFilter, ConnectorSettings, LinkSettings, ListenerSettings, NetworkSettings, Overflow, QueueLimits,
-    QueueRule, SessionTimeout, Settings, SharedMechanism, StaticSubscription, StoreSettings,
+    AccessSettings, AccountSettings, AnnounceFilter, ConnectorSettings, Grant, GroupSettings, LinkSettings,
+    ListenerSettings, NeighbourSettings, NetworkSettings, Overflow, QueueLimits, QueueRule, ResourceLimits,
+    SessionTimeout, Settings, SharedMechanism, StaticSubscription, StoreSettings, UserSettings,
 };
 pub use spinetail_proto_routing::{
     announce::{FilterKind, RouteFilter},

@@ -62,6 +62,10 @@ impl Output {
         }
     }
 
+    pub(crate) fn memory(&self, shared: &mut impl FnMut(&[u8]) -> usize) -> usize {
+        self.copied.len() + self.shared.iter().map(|(_, payload)| shared(payload)).sum::<usize>()
+    }
+
     pub(crate) fn into_buffer(mut self) -> Vec<u8> {
         self.copied.clear();
         self.copied

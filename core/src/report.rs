@@ -27,6 +27,10 @@ impl Report {
         Self { counters, events: VecDeque::new(), interval, collected: counters, due: None, last_failure: None }
     }
 
+    pub(crate) fn set_interval(&mut self, interval: Option<Duration>) {
+        self.interval = interval;
+    }
+
     pub(crate) fn event(&mut self, event: Event) {
         if self.events.len() == Self::MAX_EVENTS {
             self.events.pop_front();

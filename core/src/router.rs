@@ -6,8 +6,8 @@ use core::{net::SocketAddr, time::Duration};
 use spinetail_proto_mqtt::ReasonCode;
 
 use crate::{
-    ConnectionId, Dial, DiskError, DiskJob, Event, Flow, ForgetError, Lane, Now, Output, QueueStatus, RouteStatus,
-    Settings, Stats,
+    ConnectionId, Dial, DiskError, DiskJob, Event, Flow, ForgetError, Lane, Login, LoginVerdict, Now, Output,
+    QueueStatus, RouteStatus, Settings, Stats,
     broker::{self, Broker, Cause, Pace, Parts},
     clock::Clock,
     connection::{Connections, Phase},
@@ -50,7 +50,18 @@ impl Router {
         let gate = opening.gate;
         let store = Store::open(&settings.store, opening, &mut state);
         let connections = Connections::new(&settings);
-        let mut parts = Parts { settings, state, store, connections, links, timers, report, random };
+        let mut parts = Parts {
+            settings,
+            state,
+            store,
+            connections,
+            links,
+            timers,
+            report,
+            random,
+            allowed: Default::default(),
+            headroom: 0,
+        };
         linking::start(&mut parts);
         let mut router = Self { clock, broker: Broker::new(parts, gate) };
         let Stats { sessions, stored_messages: messages, retained, .. } = router.stats();
@@ -68,6 +79,9 @@ impl Router {
         if self.broker.parts.links.has_news || !self.broker.parts.state.subscriptions.touched.is_empty() {
             linking::refresh(&mut self.broker.parts);
         }
+        if self.broker.parts.headroom == 0 {
+            broker::audit(&mut self.broker);
+        }
         self.broker.parts.report.tick(moment.time);
         result
     }
@@ -83,7 +97,7 @@ impl Router {
             let deadline = parts.settings.connect_timeout.map(|timeout| parts.now() + timeout);
             let (id, key) = parts.connections.insert(listener, peer, parts.now(), deadline);
             parts.timers.set(Timer::Connection(key), deadline);
-            broker.close_if_stopping(key);
+            broker.admit(key);
             id
         })
     }
@@ -96,20 +110,41 @@ impl Router {
     pub fn handle_link_accept(&mut self, now: Now, listener: usize, peer: SocketAddr) -> ConnectionId {
         self.at(now, |broker| {
             let (id, key) = linking::accept(&mut broker.parts, listener, peer);
-            broker.close_if_stopping(key);
+            broker.admit(key);
             id
         })
     }
 
     /// A dial has ended, with the peer's address or with the cause for the log. The result is the new connection, which
-    /// is served like any other. It closes at once if its connector has been turned off meanwhile.
+    /// is served like any other. Without one the connector is gone, and the socket is to be closed.
     pub fn handle_dial(&mut self, now: Now, dial: Dial, result: Result<SocketAddr, String>) -> Option<ConnectionId> {
         self.at(now, |broker| linking::dialled(broker, &dial, result))
+    }
+
+    /// The transport has verified the peer's certificate, which names it as this user or router. Call this before the
+    /// connection's first bytes.
+    pub fn handle_certificate(&mut self, connection: ConnectionId, name: &str) {
+        if let Some(key) = self.broker.parts.connections.find(connection) {
+            self.broker.parts.connections[key].credentials.get_or_insert_default().certified = Some(name.into());
+        }
+    }
+
+    /// A load balancer has told where the connection really comes from.
+    pub fn handle_proxied(&mut self, connection: ConnectionId, peer: SocketAddr) {
+        if let Some(key) = self.broker.parts.connections.find(connection) {
+            self.broker.parts.connections[key].peer = peer;
+        }
+    }
+
+    /// A check from [`poll_login`](Self::poll_login) has ended.
+    pub fn handle_login(&mut self, now: Now, login: Login, verdict: LoginVerdict) {
+        self.at(now, |broker| broker::login::finish(broker, &login, verdict));
     }
 
     /// Bytes have been read. All of them are taken, and the result is the connection's [`flow`](Self::flow).
     pub fn handle_bytes(&mut self, now: Now, connection: ConnectionId, bytes: &[u8]) -> Flow {
         if let Some(key) = self.broker.parts.connections.find(connection) {
+            self.broker.parts.headroom = self.broker.parts.headroom.saturating_sub(bytes.len());
             self.at(now, |broker| broker::feed(broker, key, bytes, Pace::MayPause));
         }
         self.flow(connection)
@@ -117,25 +152,19 @@ impl Router {
 
     /// The peer has closed its sending side. The answers that it is still owed are sent, and then the connection ends.
     pub fn handle_end_of_input(&mut self, now: Now, connection: ConnectionId) {
-        let Some(key) = self.broker.parts.connections.find(connection) else { return };
-        self.at(now, |broker| {
-            broker::feed(broker, key, &[], Pace::ToTheEnd);
-            let cause = match broker.parts.connections[key].phase {
-                Phase::Link => Cause::fault(None, "its connection was lost"),
-                _ => Cause::routine(None, "its connection ended without a DISCONNECT"),
-            };
-            broker::close(broker, key, cause);
-        });
+        if let Some(key) = self.broker.parts.connections.find(connection) {
+            self.at(now, |broker| broker::end_input(broker, key, false));
+        }
     }
 
     /// The socket is gone, for whatever reason. Call this once for every accepted connection.
     pub fn handle_closed(&mut self, now: Now, connection: ConnectionId) {
-        self.handle_end_of_input(now, connection);
-        let parts = &mut self.broker.parts;
-        if let Some(key) = parts.connections.find(connection) {
-            parts.timers.set(Timer::Connection(key), None);
-            parts.connections.remove(key);
-        }
+        let Some(key) = self.broker.parts.connections.find(connection) else { return };
+        self.at(now, |broker| {
+            broker::end_input(broker, key, true);
+            broker.parts.timers.set(Timer::Connection(key), None);
+            broker.parts.connections.remove(key);
+        });
     }
 
     /// A job from [`poll_disk`](Self::poll_disk) has ended.
@@ -244,6 +273,11 @@ impl Router {
         self.broker.parts.links.dials.pop_front().filter(|_| !self.broker.stopping)
     }
 
+    /// A client's claim to be a user, to check off the event loop. Only a few are out at a time.
+    pub fn poll_login(&mut self) -> Option<Login> {
+        broker::login::poll(&mut self.broker)
+    }
+
     /// Something for the log.
     pub fn poll_event(&mut self) -> Option<Event> {
         self.broker.parts.report.pop_event()
@@ -255,6 +289,38 @@ impl Router {
         let can_resume = (connections.has_stalled() && !store.is_congested()).then(|| parts.now());
         let next = [timers.next(), store.deadline(state), report.deadline(), can_resume].into_iter().flatten().min();
         next.map(|time| self.clock.monotonic(time))
+    }
+
+    /// Applies new settings, and gives the names of those that keep their old values until a restart.
+    ///
+    /// Listeners and connectors are known by their names, and indices refer to the new lists from here on. A connection
+    /// is closed only if its listener or its user is gone, or if it is a link whose terms have changed.
+    pub fn reconfigure(&mut self, now: Now, settings: Settings) -> Vec<&'static str> {
+        self.at(now, |broker| broker::reconfigure(broker, settings))
+    }
+
+    /// Ends a connection for a cause that only the host knows, such as a changed password or access list.
+    pub fn disconnect(&mut self, now: Now, connection: ConnectionId, cause: &str) {
+        if let Some(key) = self.broker.parts.connections.find(connection) {
+            let is_online = matches!(self.broker.parts.connections[key].phase, Phase::Online(_));
+            let cause = Cause::fault(is_online.then_some(ReasonCode::ADMINISTRATIVE_ACTION), String::from(cause));
+            self.at(now, |broker| broker::close(broker, key, cause));
+        }
+    }
+
+    /// Every open connection, with its peer's address and the user that it has logged in as.
+    pub fn logins(&self) -> Vec<(ConnectionId, SocketAddr, Option<&str>)> {
+        let Parts { state, connections, .. } = &self.broker.parts;
+        let describe = |key| {
+            let session =
+                if let Phase::Online(session) = connections[key].phase { state.sessions.get(session) } else { None };
+            (
+                connections.id(key),
+                connections[key].peer,
+                session.and_then(|it| it.owner.as_ref()).map(|owner| &*owner.name),
+            )
+        };
+        connections.keys().into_iter().map(describe).collect()
     }
 
     /// Turns a connector on, so that it dials at once, or off, which closes its link.

@@ -9,6 +9,7 @@ use spinetail_proto_mqtt::topic::split_shared;
 
 use crate::{
     Settings,
+    access::{Access, Right, shown_client_id},
     journal::{Batch, Carried, Entry},
     message::OwnedMessage,
     network::Network,
@@ -29,6 +30,8 @@ pub(crate) struct State {
     pub(crate) retained: Retained,
     pub(crate) wills: BTreeMap<QueueId, Will>,
     pub(crate) network: Network,
+    /// Not stored, but sessions are bound to their users as they are restored.
+    pub(crate) access: Access,
 }
 
 impl State {
@@ -42,6 +45,7 @@ impl State {
             retained: Retained::new(settings.network.has_links()),
             wills: BTreeMap::new(),
             network: Network::new(settings, random.hash()),
+            access: Access::new(&settings.access, &random.hash()),
         }
     }
 
@@ -52,8 +56,8 @@ impl State {
             return Some(format!("rt${}@{}", self.network[peer].name, self.network.name));
         }
         match self.sessions.get(key) {
-            Some(session) if queue.durable => Some(format!("{}$mqtt", session.client_id)),
-            Some(session) => Some(format!("tmp${}", session.client_id)),
+            Some(session) if queue.durable => Some(format!("{}$mqtt", shown_client_id(&session.client_id))),
+            Some(session) => Some(format!("tmp${}", shown_client_id(&session.client_id))),
             None => self
                 .groups
                 .get(key)
@@ -68,6 +72,30 @@ impl State {
         match split_shared(filter) {
             Some(_) => self.groups.get(self.groups.find(filter)?)?.member(key),
             None => self.subscriptions.get(key, filter),
+        }
+    }
+
+    /// Whether a message that matches the queue's subscription may go to it. A group's members may have all of them.
+    #[inline]
+    pub(crate) fn allows(&self, key: QueueKey, topic: &[u8]) -> bool {
+        match self.queues[key].peer.map(|peer| &self.network[peer]) {
+            Some(peer) => {
+                let rights = peer.confinement.as_ref().and_then(|confinement| confinement.rights(&self.access));
+                peer.allows(topic) && rights.is_none_or(|rights| rights.allow(Right::Subscribe, topic))
+            }
+            None => {
+                !self.access.enabled
+                    || self.sessions.get(key).is_none_or(|session| self.access.may_receive(session, topic))
+            }
+        }
+    }
+
+    /// The router has been given its first links.
+    pub(crate) fn start_announcing(&mut self) {
+        self.retained.keeps_deletions = true;
+        self.subscriptions.start_announcing();
+        for group in self.queues.iter().filter_map(|(key, _)| self.groups.get(key)) {
+            self.subscriptions.touch(&group.name);
         }
     }
 
@@ -86,8 +114,9 @@ impl State {
             Entry::Retain { number, clock, ref holder, message } => self.retained.set(number, clock, holder, &message),
             Entry::Epoch { epoch, first } => self.network.lineage.epochs.push((epoch, first)),
             Entry::Generation { generation } => self.network.lineage.generation = generation,
-            Entry::Will { queue, delay, message } => {
-                self.wills.insert(queue, Will { message: OwnedMessage::new(&message), delay, due: None });
+            Entry::Will { queue, author, delay, message } => {
+                let author = author.map(|(user, client)| (user.into(), client.into()));
+                self.wills.insert(queue, Will { author, message: OwnedMessage::new(&message), delay, due: None });
             }
             Entry::WillDue { queue, due } => {
                 self.wills.entry(queue).and_modify(|will| will.due = Some(due));
@@ -111,10 +140,7 @@ impl State {
             Entry::Purge { cursor, .. } => self.queues.discard(key, cursor, 0, 0),
             Entry::Peer { .. } | Entry::Transit { .. } if self.queue_name(key).is_none() => {
                 self.network.apply(key, entry, &mut self.queues, &mut self.subscriptions);
-                // A relay's copies are not what the limits of a router's queue are for.
-                if matches!(entry, Entry::Peer { .. }) {
-                    self.apply_rules(key);
-                }
+                self.apply_rules(key);
             }
             _ if self.queues[key].peer.is_some() => {
                 self.network.apply(key, entry, &mut self.queues, &mut self.subscriptions)
@@ -137,7 +163,7 @@ impl State {
                     self.apply_rules(key);
                 }
             }
-            Entry::Session { client_id, expiry, absent_since, .. } => {
+            Entry::Session { client_id, user, expiry, absent_since, .. } => {
                 let known = self.sessions.find(client_id);
                 if known != Some(key) {
                     // Subscriptions that outlived a damaged record of their session are kept.
@@ -148,6 +174,7 @@ impl State {
                 }
                 if let Some(session) = self.sessions.get_mut(key) {
                     (session.expiry, session.absent_since) = (expiry, absent_since);
+                    session.owner = user.map(|user| self.access.owner(user));
                 }
             }
             Entry::Subscribe { filter, options, id, .. } => {
@@ -201,8 +228,11 @@ impl State {
         }
     }
 
-    fn apply_rules(&mut self, key: QueueKey) {
+    pub(crate) fn apply_rules(&mut self, key: QueueKey) {
+        // A relay's copies are not what the limits of a router's queue are for.
+        let is_transit = self.queues[key].peer.is_some() && !self.queues[key].cumulative;
         if self.queues.has_rules()
+            && !is_transit
             && let Some(name) = self.queue_name(key)
         {
             self.queues.apply_rules(key, &name);
@@ -210,6 +240,10 @@ impl State {
     }
 
     fn subscribe(&mut self, filter: &str, subscriber: Subscriber) {
+        let is_new = self.subscription(subscriber.queue, filter).is_none();
+        if let Some(session) = self.sessions.get_mut(subscriber.queue) {
+            session.subscriptions += u32::from(is_new);
+        }
         if split_shared(filter).is_none() {
             return self.subscriptions.insert(filter, subscriber);
         }
@@ -221,7 +255,9 @@ impl State {
     }
 
     fn unsubscribe(&mut self, key: QueueKey, filter: &str) {
+        let existed = self.subscription(key, filter).is_some();
         if let Some(session) = self.sessions.get_mut(key) {
+            session.subscriptions = session.subscriptions.saturating_sub(existed.into());
             session.replays.retain(|replay| &*replay.filter != filter);
             if let Some(group) = self.groups.find(filter) {
                 session.groups.remove(&group);

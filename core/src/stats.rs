@@ -27,11 +27,13 @@ pub enum DropReason {
     NoRoute,
     /// It waited for a router that an operator had forgotten.
     RouterForgotten,
+    /// Its sender or its recipient had no grant for it.
+    NotAllowed,
 }
 
 impl DropReason {
     /// Every reason.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::SlowSubscriber,
         Self::Absent,
         Self::Expired,
@@ -43,6 +45,7 @@ impl DropReason {
         Self::Rejected,
         Self::NoRoute,
         Self::RouterForgotten,
+        Self::NotAllowed,
     ];
 }
 
@@ -59,6 +62,7 @@ impl fmt::Display for DropReason {
             Self::Damaged => "damaged on disk",
             Self::Rejected => "rejected by the subscriber",
             Self::NoRoute => "QoS 0 for a router with no route up",
+            Self::NotAllowed => "not allowed by the grants",
             Self::RouterForgotten => "their router was forgotten",
         })
     }
@@ -71,7 +75,7 @@ pub struct Counters {
     pub received: u64,
     /// Publishes sent to clients, resends included.
     pub sent: u64,
-    /// Publishes turned away, unacknowledged or with a failure code, because the store or a queue was full.
+    /// Publishes turned away, unacknowledged or with a failure code, by a limit or for want of a grant.
     pub refused: u64,
     /// Messages sent to other routers as their origin, resends included.
     pub forwarded: u64,

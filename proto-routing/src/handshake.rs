@@ -83,6 +83,15 @@ impl Handshake {
         handshake
     }
 
+    /// Lets a listener choose the challenge by the name in the hello that it is about to [`handle`](Self::handle).
+    pub fn set_challenge(&mut self, challenge: Challenge) {
+        if let (Role::Listener, Stage::AwaitHello, Ok(hello)) = (self.role, &self.stage, Hello::decode(&self.hello)) {
+            let mut encoded = Vec::new();
+            Hello { mechanism: challenge.mechanism(), ..hello }.encode(&mut encoded);
+            (self.hello, self.challenge) = (encoded, challenge);
+        }
+    }
+
     fn send_hello(&mut self, out: &mut Vec<u8>) {
         let start = out.len();
         Frame::Hello { versions: self.versions, rest: &self.hello }.encode(out);

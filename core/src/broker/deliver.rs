@@ -7,6 +7,7 @@ use spinetail_proto_mqtt::{QoS, put_subscription_id};
 use super::{Outlet, Parts, outlet::Origin, share};
 use crate::{
     DropReason,
+    access::Access,
     journal::{Batch, Entry},
     linking,
     message::Delivery,
@@ -113,28 +114,29 @@ pub(crate) fn serve(parts: &mut Parts, key: QueueKey) {
     let Parts { state, store, connections, report, .. } = parts;
     if let Some(mut outlet) =
         Outlet::new(key, &mut state.sessions, &state.queues, connections, &mut store.journal, report)
-        && outlet.resend(&mut state.queues)
+        && outlet.resend(&mut state.queues, &state.access)
     {
-        drain(&mut outlet, key, &mut state.queues, &state.retained);
+        drain(&mut outlet, key, &mut state.queues, &state.retained, &state.access);
     }
     trim(parts, key);
     share::rejoin(parts, key);
 }
 
-fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: &Retained) {
+fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: &Retained, access: &Access) {
     loop {
         let head = queues.head(key, outlet.journal);
         let replay_is_next =
             outlet.session.replays.front().is_some_and(|replay| head.number().is_none_or(|next| replay.at < next));
         if replay_is_next {
-            if replay_one(outlet, retained).is_none() {
+            if replay_one(outlet, retained, access).is_none() {
                 return;
             }
             continue;
         }
         let Head::Ready(number) = head else { return };
         let Some(item) = queues.item(key, number).filter(|item| outlet.can_take(item.delivery.qos)) else { return };
-        let (stored, weight, keep) = (item.stored, item.message.weight(), outlet.send(&item, Origin::OwnQueue));
+        let (stored, weight, keep) =
+            (item.stored, item.message.weight(), outlet.send_if_allowed(&item, Origin::OwnQueue, access));
         queues.pop(key, number);
         if stored {
             outlet.account(number, weight, keep, queues);
@@ -143,7 +145,7 @@ fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: 
 }
 
 /// Sends the next value of the session's first replay, or ends that replay. Gives `None` if there is no room.
-fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained) -> Option<()> {
+fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained, access: &Access) -> Option<()> {
     let replay = outlet.session.replays.front()?;
     let (at, is_stored) = (replay.at, replay.qos > QoS::AtMostOnce);
     let next = retained.next_for_client(replay.filter.as_bytes(), &replay.after, at);
@@ -154,7 +156,11 @@ fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained) -> Option<()> {
         }
         let delivery = Delivery { qos: message.qos.min(replay.qos), retain: true, tag: &subscription_ids };
         outlet.can_take(delivery.qos).then_some(())?;
-        outlet.send(&Item { number: at, stored: false, gate: Batch::NONE, delivery, message }, Origin::Retained);
+        outlet.send_if_allowed(
+            &Item { number: at, stored: false, gate: Batch::NONE, delivery, message },
+            Origin::Retained,
+            access,
+        );
         message.topic.clone_into(&mut outlet.session.replays.front_mut()?.after);
     } else {
         outlet.session.replays.pop_front();

@@ -8,7 +8,7 @@ use spinetail_proto_mqtt::{
     server::{Decoded, Inbound, Outbound, Request, client_id_hint},
 };
 
-use super::{Broker, Cause, close, lifecycle, outlet::Outlet, publish, share, subscribe};
+use super::{Broker, Cause, close, connect, lifecycle, outlet::Outlet, publish, share, subscribe};
 use crate::{
     connection::{ConnectionKey, Pause, Phase},
     linking,
@@ -32,7 +32,7 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
         return linking::feed(broker, key, bytes);
     }
     if connection.pause.is_some() {
-        if pace == Pace::MayPause {
+        if pace == Pace::MayPause || connection.pause == Some(Pause::Login) {
             return connection.input.extend_from_slice(bytes);
         }
         connection.pause = None;
@@ -50,6 +50,10 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
                 handle(broker, key, request);
                 let stall = broker.parts.store.journal.operation_has_records();
                 broker.end_operation();
+                if broker.parts.connections[key].pause == Some(Pause::Login) {
+                    tail.extend_from_slice(bytes);
+                    break;
+                }
                 if tail.is_empty() {
                     bytes = &bytes[length..];
                 } else {
@@ -84,6 +88,22 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
     if !connection.is_closing() {
         (connection.inbound, connection.input) = (inbound, tail);
     }
+}
+
+/// The peer has closed its sending side, or the socket is `gone`.
+pub(crate) fn end_input(broker: &mut Broker, key: ConnectionKey, gone: bool) {
+    let connection = &mut broker.parts.connections[key];
+    // A client may send all that it has to say behind its CONNECT, and close without waiting for the answer.
+    if connection.pause == Some(Pause::Login) && !gone && has_more_than_one_packet(&connection.input) {
+        return connection.credentials.get_or_insert_default().has_ended = true;
+    }
+    feed(broker, key, &[], Pace::ToTheEnd);
+    let is_link = broker.parts.connections[key].phase == Phase::Link;
+    close(broker, key, if is_link { Cause::fault(None, "its connection was lost") } else { Cause::lost() });
+}
+
+fn has_more_than_one_packet(input: &[u8]) -> bool {
+    matches!(Inbound::new(u32::MAX, 0).decode(input, &mut Vec::new()), Ok(Decoded::Packet { length, .. }) if length < input.len())
 }
 
 /// After a packet: pauses the connection if it has `added` records to a store that is behind, or reads no replies.
@@ -135,7 +155,7 @@ fn handle(broker: &mut Broker, key: ConnectionKey, request: Request<'_>) {
     let Phase::Online(session) = broker.parts.connections[key].phase else {
         // The decoder lets nothing else come first.
         if let Request::Connect(connect) = request {
-            lifecycle::connect(broker, key, &connect);
+            connect::connect(broker, key, &connect);
         }
         return;
     };

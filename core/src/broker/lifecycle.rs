@@ -1,17 +1,15 @@
-//! The beginnings and ends of connections and sessions, and the wills that they leave.
+//! The ends of connections and sessions, and the wills that they leave.
 
 use alloc::{borrow::Cow, format, string::String, vec::Vec};
 
-use spinetail_proto_mqtt::{
-    QoS, ReasonCode, Version,
-    server::{Connect, Outbound, Reply},
-};
+use spinetail_proto_mqtt::{QoS, ReasonCode, server::Reply};
 
-use super::{Broker, Parts, publish::Source, serve, share};
+use super::{Broker, Parts, guard, publish::Source, share};
 use crate::{
     DropReason, Event,
+    access::shown_client_id,
     clock::seconds,
-    connection::{ALIAS_MAXIMUM, ConnectionKey, Phase},
+    connection::{ConnectionKey, Phase},
     journal::{Batch, Entry},
     linking,
     message::Message,
@@ -39,6 +37,14 @@ impl Cause {
     pub(crate) fn fault(reason: impl Into<Option<ReasonCode>>, text: impl Into<Cow<'static, str>>) -> Self {
         Self { reason: reason.into(), text: text.into(), fault: true, client: None }
     }
+
+    pub(super) fn lost() -> Self {
+        Self::routine(None, "its connection ended without a DISCONNECT")
+    }
+
+    pub(super) fn naming(self, client_id: &str) -> Self {
+        Self { client: Some(client_id.into()), ..self }
+    }
 }
 
 /// The batches that end durable sessions, by a hash of the client id. A client is not told that it has no session while
@@ -51,141 +57,9 @@ impl Ended {
         Self([gate; 1024])
     }
 
-    fn gate(&mut self, hash: u64) -> &mut Batch {
+    pub(super) fn gate(&mut self, hash: u64) -> &mut Batch {
         &mut self.0[hash as usize % 1024]
     }
-}
-
-/// Handles a CONNECT.
-pub(super) fn connect(broker: &mut Broker, key: ConnectionKey, connect: &Connect<'_>) {
-    broker.parts.connections[key].outbound = Outbound::for_client(connect, ALIAS_MAXIMUM);
-    if let Some(cause) = refusal(broker, key, connect) {
-        return close(broker, key, Cause { client: Some(connect.client_id.into()), ..cause });
-    }
-    let random = &mut broker.parts.random;
-    let assigned = connect.client_id.is_empty().then(|| format!("auto{:016x}", random.draw()));
-    let client_id = assigned.as_deref().unwrap_or(connect.client_id);
-    let resumed = take_over(broker, client_id, connect.clean_start);
-
-    let parts = &mut broker.parts;
-    let expiry =
-        if connect.version == Version::V5 { Some(connect.session_expiry) } else { connect.clean_start.then_some(0) };
-    let session_key =
-        resumed.unwrap_or_else(|| parts.state.queues.open(parts.store.journal.next_queue_id(), expiry != Some(0)));
-    let queue = parts.state.queues[session_key].id;
-    parts.change(session_key, &Entry::Session { queue, client_id, expiry, absent_since: None });
-    if let Some(will) = &connect.will {
-        parts.commit(&Entry::Will { queue, delay: will.delay, message: Message::new(&will.message, parts.now()) });
-    }
-    // A consumer must be able to drain its queue while the disk is failing.
-    if resumed.is_none() || !parts.store.is_failing() {
-        parts.sync_session(session_key);
-    }
-    let ended = *broker.ended.gate(parts.state.sessions.hash(client_id));
-    let Some(session) = parts.state.sessions.get_mut(session_key) else { return };
-    session.connection = Some(key);
-    session.passed_over = !session.groups.is_empty();
-    let (gate, groups) =
-        (if resumed.is_some() { session.gate } else { session.gate.max(ended) }, session.groups.clone());
-
-    let listener = parts.connections.listener(key);
-    let keep_alive = (connect.keep_alive > 0).then(|| seconds(connect.keep_alive.into()) * 3 / 2);
-    let silence = keep_alive.into_iter().chain(listener.idle_timeout).min().unwrap_or_default();
-    let capped = match Lifetime::new(expiry, parts.settings.session_timeout) {
-        Lifetime::Timeout(most) => Some(most.as_secs().clamp(1, (u32::MAX - 1).into()) as u32),
-        Lifetime::Expiry(_) | Lifetime::Unlimited => None,
-    };
-    let accept = Reply::Accept {
-        session_present: resumed.is_some(),
-        assigned_client_id: assigned.as_deref(),
-        session_expiry: capped,
-        receive_maximum: parts.settings.receive_maximum,
-        max_packet_bytes: listener.max_packet_bytes,
-        alias_maximum: ALIAS_MAXIMUM,
-    };
-    let mut port = parts.connections.port(key);
-    port.reply_first(gate, &accept);
-    let connection = port.connection;
-    (connection.phase, connection.deadline) = (Phase::Online(session_key), None);
-    connection.silence_ms = silence.as_millis().try_into().unwrap_or(u32::MAX);
-    connection.window_limit = connect.receive_maximum.min(parts.settings.max_in_flight).max(1);
-    parts.timers.set(Timer::Connection(key), connection.next_deadline());
-    let (listener, peer) = (connection.listener as usize, connection.peer);
-    parts.connections.online[listener] += 1;
-    parts.report.event(Event::Connected {
-        client: client_id.into(),
-        peer,
-        version: connect.version,
-        resumed: resumed.is_some(),
-    });
-
-    parts.state.queues[session_key].attached = true;
-    parts.state.queues.rewind(session_key);
-    groups.into_iter().for_each(|group| share::arrive(parts, group));
-    serve(parts, session_key);
-}
-
-fn refusal(broker: &Broker, key: ConnectionKey, connect: &Connect<'_>) -> Option<Cause> {
-    let Parts { state, store, connections, .. } = &broker.parts;
-    let (listener, settings) = (connections[key].listener, connections.listener(key));
-    let replaces_one = || {
-        let old = state.sessions.find(connect.client_id).and_then(|key| state.sessions.get(key)?.connection);
-        old.is_some_and(|old| connections[old].listener == listener)
-    };
-    let needs_id = connect.version == Version::V31 || connect.version == Version::V311 && !connect.clean_start;
-    Some(if connect.authentication_method.is_some() {
-        Cause::fault(
-            ReasonCode::BAD_AUTHENTICATION_METHOD,
-            "it asked for enhanced authentication, which is not offered",
-        )
-    } else if connect.client_id.is_empty() && needs_id {
-        Cause::fault(
-            ReasonCode::CLIENT_IDENTIFIER_NOT_VALID,
-            "an empty client id needs MQTT 5, or 3.1.1 and a clean session",
-        )
-    } else if let Some(most) =
-        settings.max_connections.filter(|most| connections.online[listener as usize] >= *most && !replaces_one())
-    {
-        Cause::fault(
-            ReasonCode::QUOTA_EXCEEDED,
-            format!("listener {:?} is at its max-connections of {most}", settings.name),
-        )
-    } else if store.is_failing()
-        && store.is_overloaded()
-        && (connect.will.is_some() || !connect.clean_start || connect.session_expiry > 0)
-    {
-        Cause::fault(ReasonCode::SERVER_UNAVAILABLE, "its session or will cannot be stored while the disk is failing")
-    } else {
-        return None;
-    })
-}
-
-/// Ends the client's other connection, and its session unless that is to be resumed. Gives the session if it is.
-fn take_over(broker: &mut Broker, client_id: &str, clean_start: bool) -> Option<QueueKey> {
-    let key = broker.parts.state.sessions.find(client_id)?;
-    if let Some(old) = broker.parts.state.sessions.get(key)?.connection {
-        close(
-            broker,
-            old,
-            Cause::routine(Some(ReasonCode::SESSION_TAKEN_OVER), "a new connection took over its session"),
-        );
-    }
-    let (now, session) = (broker.parts.now(), broker.parts.state.sessions.get(key)?);
-    if session.ends(broker.parts.settings.session_timeout).is_some_and(|ends| ends <= now) {
-        expire_session(broker, key);
-        return None;
-    }
-    if clean_start {
-        end_session(broker, key, false);
-        return None;
-    }
-    let queue = broker.parts.state.queues[key].id;
-    if broker.parts.state.wills.get(&queue).is_some_and(|will| will.due.is_some_and(|due| due <= now)) {
-        publish_will(broker, queue);
-    }
-    withdraw_will(&mut broker.parts, queue);
-    broker.parts.timers.set(Timer::Session(key), None);
-    Some(key)
 }
 
 /// Handles a DISCONNECT.
@@ -198,7 +72,8 @@ pub(super) fn disconnect(
 ) {
     let parts = &mut broker.parts;
     if let Some((session, expiry)) = parts.state.sessions.get_mut(session_key).zip(expiry) {
-        session.expiry = Some(expiry);
+        // One that was not allowed to be kept has been told so, and stays that way.
+        session.expiry = Some(if session.expiry == Some(0) { 0 } else { expiry });
     }
     if reason == ReasonCode::SUCCESS {
         withdraw_will(parts, parts.state.queues[session_key].id);
@@ -210,6 +85,7 @@ pub(super) fn disconnect(
 pub(crate) fn close(broker: &mut Broker, key: ConnectionKey, cause: Cause) {
     let parts = &mut broker.parts;
     let until = parts.now() + parts.connections.listener(key).linger;
+    parts.connections.finish_handshake(key);
     let mut port = parts.connections.port(key);
     let session = match port.connection.phase {
         Phase::Closing | Phase::Aborted => return,
@@ -229,7 +105,8 @@ pub(crate) fn close(broker: &mut Broker, key: ConnectionKey, cause: Cause) {
     port.connection.begin_closing(until);
     parts.timers.set(Timer::Connection(key), Some(until));
     let (listener, peer) = (port.connection.listener as usize, port.connection.peer);
-    let client = session.and_then(|key| parts.state.sessions.get(key)).map(|session| String::from(&*session.client_id));
+    let client =
+        session.and_then(|key| parts.state.sessions.get(key)).map(|session| shown_client_id(&session.client_id));
     parts.report.event(Event::Disconnected {
         client: client.or(cause.client),
         peer,
@@ -256,6 +133,10 @@ fn leave_session(broker: &mut Broker, key: QueueKey) {
     let now = parts.now();
     let Some(session) = parts.state.sessions.get_mut(key) else { return };
     (session.connection, session.absent_since) = (None, Some(now));
+    if let Some(user) = session.user() {
+        let connections = &mut parts.state.access.users[user as usize].connections;
+        *connections = connections.saturating_sub(1);
+    }
     session.replays.retain(|replay| replay.qos > QoS::AtMostOnce);
     session.window.interrupt(|parcel| {
         if let Some(loan) = parcel.loan
@@ -304,14 +185,14 @@ pub(super) fn expire_session(broker: &mut Broker, key: QueueKey) {
     let timed_out =
         matches!(Lifetime::new(session.expiry, broker.parts.settings.session_timeout), Lifetime::Timeout(_));
     if timed_out {
-        let (client, messages) = (String::from(&*session.client_id), broker.parts.state.queues[key].messages());
+        let (client, messages) = (shown_client_id(&session.client_id), broker.parts.state.queues[key].messages());
         broker.parts.report.event(Event::SessionTimedOut { client, messages });
     }
     end_session(broker, key, timed_out);
 }
 
 /// Ends a session that has no connection, and publishes the will that was waiting for that at the latest.
-fn end_session(broker: &mut Broker, key: QueueKey, keep_messages: bool) {
+pub(super) fn end_session(broker: &mut Broker, key: QueueKey, keep_messages: bool) {
     let parts = &mut broker.parts;
     let Some(session) = parts.state.sessions.get(key) else { return };
     let (queue, durable) = (parts.state.queues[key].id, parts.state.queues[key].durable);
@@ -324,16 +205,9 @@ fn end_session(broker: &mut Broker, key: QueueKey, keep_messages: bool) {
     parts.report.dropped(DropReason::SessionEnded, outside_queue.count() as u64);
     parts.timers.set(Timer::Session(key), None);
 
-    if keep_messages && parts.state.queues[key].messages() > 0 {
-        let name = format!("dead${}", session.client_id);
-        parts.change(key, &Entry::DeadLetter { queue, name: &name });
-        parts.state.queues.rewind(key);
-        let first_look = parts.state.queues.first_look(key, parts.now());
-        parts.timers.set(Timer::Queue(key), first_look);
-    } else {
-        parts.close_queue(key);
-    }
-    groups.into_iter().for_each(|group| share::close_if_empty(parts, group));
+    let name = keep_messages.then(|| format!("dead${}", shown_client_id(&session.client_id)));
+    parts.retire_queue(key, name.as_deref());
+    groups.into_iter().for_each(|group| share::close_if_empty(parts, group, keep_messages));
     if durable {
         *broker.ended.gate(hash) = parts.store.journal.gate();
     }
@@ -346,12 +220,19 @@ pub(super) fn publish_will(broker: &mut Broker, queue: QueueId) {
     let Some(will) = parts.state.wills.remove(&queue) else { return };
     parts.timers.set(Timer::Will(queue), None);
     parts.store.journal.record(&Entry::WillEnd { queue });
-    let message = Message { received: parts.now(), ..will.message.view() };
+    let mut message = Message { received: parts.now(), ..will.message.view() };
+    // Its grant may have been withdrawn since it was left.
+    let access = &parts.state.access;
+    let rights = will.author.as_ref().map(|(user, client)| access.of_user(access.find_user(user), client));
+    if access.enabled && !rights.is_some_and(|rights| rights.allow_publish(message.topic)) {
+        return parts.report.dropped(DropReason::NotAllowed, 1);
+    }
+    message.retain = message.retain && guard::has_room_to_retain(&parts.state, &parts.settings.limits, &message);
     // A will is never refused, and has nobody to acknowledge it to.
     let _ = publisher.publish(parts, Source::Will { session: parts.state.queues.find(queue) }, &message);
 }
 
-fn withdraw_will(parts: &mut Parts, queue: QueueId) {
+pub(super) fn withdraw_will(parts: &mut Parts, queue: QueueId) {
     if parts.state.wills.contains_key(&queue) {
         parts.commit(&Entry::WillEnd { queue });
         parts.timers.set(Timer::Will(queue), None);

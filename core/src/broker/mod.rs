@@ -1,13 +1,19 @@
 //! MQTT's behaviour: what each packet, timer and lost connection does to the router's parts.
 //!
 //! A message flows one way: `input` cuts it from the bytes, `publish` matches, admits and journals it, and `deliver`
-//! or `share` hands it to a session's `outlet`. `lifecycle` and `subscribe` change who gets it.
+//! or `share` hands it to a session's `outlet`. `connect`, `subscribe` and `lifecycle` change who gets
+//! it, and `login`, `guard` and `budget` say who may.
 
+mod budget;
+mod connect;
 mod deliver;
+mod guard;
 mod input;
 mod lifecycle;
+pub(crate) mod login;
 mod outlet;
 mod publish;
+mod reload;
 mod retain;
 mod share;
 mod subscribe;
@@ -15,12 +21,15 @@ mod timeouts;
 
 use alloc::{boxed::Box, vec::Vec};
 
+pub(crate) use budget::audit;
+use budget::limit_handshakes;
 pub(crate) use deliver::{enqueue, serve, trim};
-pub(crate) use input::{Pace, feed, resume_stalled};
+pub(crate) use input::{Pace, end_input, feed, resume_stalled};
 pub(crate) use lifecycle::{Cause, close, close_gated};
 use outlet::Outlet;
 use publish::Publisher;
 pub(crate) use publish::Source;
+pub(crate) use reload::reconfigure;
 pub(crate) use retain::COALESCE;
 use spinetail_proto_mqtt::ReasonCode;
 pub(crate) use timeouts::{arm_all, fire, save_retained};
@@ -50,6 +59,9 @@ pub(crate) struct Parts {
     pub(crate) timers: Timers,
     pub(crate) report: Report,
     pub(crate) random: Random,
+    pub(crate) allowed: guard::Allowed,
+    /// The bytes that buffers may grow by before they are added up again.
+    pub(crate) headroom: usize,
 }
 
 impl Parts {
@@ -79,6 +91,19 @@ impl Parts {
         }
     }
 
+    /// Removes a queue's consumer. If there is a `name`, a durable queue's messages stay under it as dead letters.
+    pub(crate) fn retire_queue(&mut self, key: QueueKey, name: Option<&str>) {
+        let queue = &self.state.queues[key];
+        let Some(name) = name.filter(|_| queue.durable && !queue.backlog.spans.is_empty()) else {
+            return self.close_queue(key);
+        };
+        self.report.dropped(DropReason::SessionEnded, queue.load().unstored_messages + queue.load().qos0_messages);
+        self.change(key, &Entry::DeadLetter { queue: queue.id, name });
+        self.state.queues[key].attached = false;
+        self.state.queues.rewind(key);
+        self.timers.set(crate::timer::Timer::Queue(key), self.state.queues.first_look(key, self.now()));
+    }
+
     /// Removes a queue with its consumer, and counts what it held.
     fn close_queue(&mut self, key: QueueKey) {
         let queue = &self.state.queues[key];
@@ -95,6 +120,7 @@ pub(crate) struct Broker {
     ended: Box<lifecycle::Ended>,
     /// For the properties of a packet that cannot be passed on as they lie.
     scratch: Vec<u8>,
+    logins: login::Logins,
     pub(crate) stopping: bool,
 }
 
@@ -106,11 +132,14 @@ impl Broker {
             publisher: Publisher::default(),
             ended: Box::new(lifecycle::Ended::new(opened)),
             scratch: Vec::new(),
+            logins: Default::default(),
             stopping: false,
         }
     }
 
-    pub(crate) fn close_if_stopping(&mut self, key: crate::connection::ConnectionKey) {
+    /// A socket has been accepted.
+    pub(crate) fn admit(&mut self, key: crate::connection::ConnectionKey) {
+        limit_handshakes(self);
         if self.stopping {
             close(self, key, Cause::routine(None, "the broker is stopping"));
         }

@@ -7,6 +7,7 @@ use spinetail_proto_mqtt::{QoS, ReasonCode, server::Reply};
 use super::Parts;
 use crate::{
     DropReason,
+    access::Access,
     connection::{Connections, Port},
     journal::{Carried, Entry, Journal},
     queue::{Head, Item, QueueId, QueueKey, Queues},
@@ -99,6 +100,16 @@ impl<'a> Outlet<'a> {
         qos > QoS::AtMostOnce && self.follow(item, origin, packet_id)
     }
 
+    /// The same for a message that has waited, while the grant for it may have been withdrawn.
+    #[inline]
+    pub(super) fn send_if_allowed(&mut self, item: &Item<'_>, origin: Origin, access: &Access) -> bool {
+        if access.may_receive(self.session, item.message.topic) {
+            return self.send(item, origin);
+        }
+        self.report.dropped(DropReason::NotAllowed, matches!(origin, Origin::OwnQueue).into());
+        false
+    }
+
     #[inline(always)]
     fn follow(&mut self, item: &Item<'_>, origin: Origin, packet_id: u16) -> bool {
         let Item { number, stored, gate, delivery, ref message } = *item;
@@ -141,7 +152,7 @@ impl<'a> Outlet<'a> {
     }
 
     /// Sends again what an earlier connection left unfinished, in order, and tells whether all of that is out.
-    pub(super) fn resend(&mut self, queues: &mut Queues) -> bool {
+    pub(super) fn resend(&mut self, queues: &mut Queues, access: &Access) -> bool {
         while let Some(flight) = self.session.window.next_unsent() {
             let (packet_id, awaiting, index) = (flight.packet_id, flight.awaiting, self.session.window.sent());
             let (gate, now) = (self.session.gate, self.journal.now());
@@ -153,8 +164,12 @@ impl<'a> Outlet<'a> {
             if !self.port.has_credit() || index >= self.port.connection.window_limit.into() {
                 return false;
             }
+            let mut send = |item: Item<'_>| {
+                access.may_receive(self.session, item.message.topic).then_some(()).ok_or(DropReason::NotAllowed)?;
+                self.port.publish(gate, &item, packet_id, true, now).map_err(|_| DropReason::TooLarge)
+            };
             let sent = match flight.cargo {
-                Cargo::Parcel(ref parcel) => Some(self.port.publish(gate, &parcel.item(), packet_id, true, now)),
+                Cargo::Parcel(ref parcel) => Some(send(parcel.item())),
                 Cargo::Queued(number) => match queues.head(self.key, self.journal) {
                     Head::OnDisk(first) if first <= number => return false,
                     Head::Ready(first) if first < number => {
@@ -165,9 +180,7 @@ impl<'a> Outlet<'a> {
                         continue;
                     }
                     Head::Ready(first) if first == number => {
-                        let sent = queues
-                            .item(self.key, number)
-                            .map(|item| self.port.publish(gate, &item, packet_id, true, now));
+                        let sent = queues.item(self.key, number).map(send);
                         queues.pop(self.key, number);
                         sent
                     }
@@ -181,7 +194,7 @@ impl<'a> Outlet<'a> {
                     self.session.window.mark_sent();
                     continue;
                 }
-                Some(Err(_)) => self.report.dropped(DropReason::TooLarge, 1),
+                Some(Err(reason)) => self.report.dropped(reason, 1),
                 None => queues.lost.push((queues[self.key].id, 1)),
             }
             // The client may hold the id of a QoS 2 message, and must be told to release it.

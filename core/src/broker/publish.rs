@@ -15,6 +15,7 @@ use spinetail_proto_routing::CargoKind;
 
 use super::{
     Broker, Cause, Parts, close, deliver,
+    guard::{self, Refusal},
     retain::{self, Claim},
 };
 use crate::{
@@ -86,8 +87,9 @@ impl Publisher {
         }
         let claim = message.retain.then(|| Claim::here(parts, false));
         let state = &mut parts.state;
-        let crosses = |queue| state.queues[queue].peer.is_some_and(|peer| state.network[peer].allows(message.topic));
-        self.matches.update(&state.subscriptions, message.topic, Audience::Everywhere(session), crosses);
+        self.matches.update(&state.subscriptions, message.topic, Audience::Everywhere(session), |key| {
+            state.allows(key, message.topic)
+        });
         if !state.network.groups.all.is_empty() || message.retain && !state.network.is_empty() {
             linking::steer(state, &mut self.matches, message, claim.as_ref().map(|claim| claim.clock));
         }
@@ -105,7 +107,9 @@ impl Publisher {
         self.matches.clear();
         match address {
             Address::Here(topic) => {
-                self.matches.update(&parts.state.subscriptions, topic, Audience::Here(session), |_| false);
+                self.matches.update(&parts.state.subscriptions, topic, Audience::Here(session), |key| {
+                    parts.state.allows(key, topic)
+                });
                 return (topic, message.retain.then(|| Claim::here(parts, true)));
             }
             Address::There(queue, topic) => {
@@ -145,7 +149,8 @@ impl Publisher {
             CargoKind::Value | CargoKind::Published => Audience::Sessions,
             CargoKind::Addressed => Audience::Here(None),
         };
-        self.matches.update(&parts.state.subscriptions, message.topic, audience, |_| false);
+        self.matches
+            .update(&parts.state.subscriptions, message.topic, audience, |key| parts.state.allows(key, message.topic));
         for name in tag.groups.split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
             let name = str::from_utf8(name)
                 .ok()
@@ -173,6 +178,7 @@ impl Publisher {
         let (topic, claim) = self.find(parts, &source, message);
         let shared =
             (message.payload.len() >= SHARE_FROM_BYTES && self.matches.len() > 1).then(|| message.payload_bytes());
+        parts.headroom = parts.headroom.saturating_sub((message.weight() as usize).saturating_mul(self.matches.len()));
         let message = Message { topic, shared: shared.as_ref(), ..*message };
 
         if message.qos == QoS::AtMostOnce {
@@ -322,7 +328,7 @@ pub(super) fn receive(broker: &mut Broker, key: ConnectionKey, session_key: Queu
                 .port(key)
                 .reply(session.gate, &Reply::PubRec { packet_id, reason: ReasonCode::SUCCESS });
         }
-        let most = parts.settings.receive_maximum;
+        let most = connection.receive_maximum;
         if connection.outbound.version() == Version::V5 && connection.unfinished_publishes() >= most.into() {
             let text = alloc::format!("it sent more than the Receive Maximum of {most} unacknowledged messages");
             return close(broker, key, Cause::fault(ReasonCode::RECEIVE_MAXIMUM_EXCEEDED, text));
@@ -331,18 +337,17 @@ pub(super) fn receive(broker: &mut Broker, key: ConnectionKey, session_key: Queu
     }
 
     let message = Message::new(incoming, parts.now());
-    let (gate, reason) = match publisher.publish(parts, Source::Client { session: session_key, hold }, &message) {
+    let source = Source::Client { session: session_key, hold };
+    let verdict = guard::check_publish(parts, key, session_key, &message).map_err(Some);
+    let (gate, reason) = match verdict.and_then(|()| publisher.publish(parts, source, &message).map_err(|Refused| None))
+    {
         Ok(gate) => (gate, ReasonCode::SUCCESS),
-        Err(Refused) => {
-            parts.report.counters.refused += 1;
-            if parts.connections[key].outbound.version() != Version::V5 {
-                let deadline = parts.now() + GRACE;
-                parts.connections[key].deadline = Some(deadline);
-                return parts.timers.advance(Timer::Connection(key), deadline);
-            }
-            (Batch::NONE, ReasonCode::QUOTA_EXCEEDED)
-        }
+        Err(refusal) => match refuse(broker, key, session_key, qos, refusal) {
+            Some(reason) => (Batch::NONE, reason),
+            None => return,
+        },
     };
+    let parts = &mut broker.parts;
     let accepted = reason == ReasonCode::SUCCESS;
     parts.report.counters.received += u64::from(accepted);
     if qos == QoS::AtLeastOnce {
@@ -356,6 +361,39 @@ pub(super) fn receive(broker: &mut Broker, key: ConnectionKey, session_key: Queu
             port.connection.unreleased = port.connection.unreleased.saturating_add(1);
         }
     }
+}
+
+/// Turns a publish away for the `refusal`, or else for a full store or queue. Gives the code to answer with, if any.
+#[cold]
+fn refuse(
+    broker: &mut Broker,
+    key: ConnectionKey,
+    session: QueueKey,
+    qos: QoS,
+    refusal: Option<Refusal>,
+) -> Option<ReasonCode> {
+    let parts = &mut broker.parts;
+    parts.report.counters.refused += 1;
+    // MQTT 3 has no way to say no, and an acknowledgement would be a lie.
+    let can_answer = parts.connections[key].outbound.version() == Version::V5 || qos == QoS::AtMostOnce;
+    let reason = refusal.as_ref().map_or(ReasonCode::QUOTA_EXCEEDED, |refusal| refusal.reason);
+    match refusal {
+        Some(Refusal { text, .. })
+            if reason == ReasonCode::QUOTA_EXCEEDED || can_answer && reason != ReasonCode::MESSAGE_RATE_TOO_HIGH =>
+        {
+            guard::log(parts, key, session, text);
+        }
+        Some(Refusal { text, .. }) => {
+            close(broker, key, Cause::fault(reason, text));
+            return None;
+        }
+        None => {}
+    }
+    if !can_answer {
+        let deadline = *parts.connections[key].deadline.insert(parts.store.journal.now() + GRACE);
+        parts.timers.advance(Timer::Connection(key), deadline);
+    }
+    can_answer.then_some(reason)
 }
 
 /// Handles a PUBREL.

@@ -186,11 +186,12 @@ pub(super) fn hand_over_loans(parts: &mut Parts, session_key: QueueKey, key: Que
     }
 }
 
-/// Ends a group that has no member left.
-pub(super) fn close_if_empty(parts: &mut Parts, key: QueueKey) {
+/// Ends a group that has no member left. If that was not its members' wish, its stored messages are kept.
+pub(super) fn close_if_empty(parts: &mut Parts, key: QueueKey, keep_messages: bool) {
     if let Some(group) = parts.state.groups.get(key).filter(|group| group.is_empty()) {
         let unstored = group.returned.values().filter(|parcel| !parcel.item().stored).count();
         parts.report.dropped(DropReason::SessionEnded, unstored as u64);
-        parts.close_queue(key);
+        let name = keep_messages.then(|| alloc::format!("dead${}", group.name));
+        parts.retire_queue(key, name.as_deref());
     }
 }

@@ -8,14 +8,20 @@ use spinetail_proto_mqtt::{
     topic::split_shared,
 };
 
-use super::{Parts, serve, share};
+use super::{Parts, guard, serve, share};
 use crate::{connection::ConnectionKey, journal::Entry, queue::QueueKey, topics::Subscriber};
 
 pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, request: &Subscribe<'_>) {
     let (queue, id) = (parts.state.queues[key].id, request.subscription_id);
     let mut codes = Vec::new();
     for (filter, options) in request.filters() {
+        let filter = &*guard::scoped_filter(&parts.state, key, filter);
         let old = parts.state.subscription(key, filter);
+        if let Err(refusal) = guard::check_subscribe(parts, key, filter, old.is_none()) {
+            guard::log(parts, connection, key, refusal.text);
+            codes.push(refusal.reason.0);
+            continue;
+        }
         let is_shared = split_shared(filter).is_some();
         if is_shared {
             join_group(parts, key, filter, old.is_none());
@@ -38,25 +44,30 @@ pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: Queue
 }
 
 pub(super) fn unsubscribe(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, request: &Unsubscribe<'_>) {
-    let queue = parts.state.queues[key].id;
     let mut codes = Vec::new();
     for filter in request.filters() {
-        if parts.state.subscription(key, filter).is_none() {
-            codes.push(ReasonCode::NO_SUBSCRIPTION_EXISTED.0);
-            continue;
+        let filter = guard::scoped_filter(&parts.state, key, filter);
+        let existed = parts.state.subscription(key, &filter).is_some();
+        if existed {
+            remove(parts, key, &filter, false);
         }
-        let group = parts.state.groups.find(filter);
-        if let Some(group) = group {
-            share::hand_over_loans(parts, key, group);
-        }
-        parts.change(key, &Entry::Unsubscribe { queue, filter });
-        if let Some(group) = group {
-            share::depart(parts, group);
-            share::close_if_empty(parts, group);
-        }
-        codes.push(ReasonCode::SUCCESS.0);
+        codes.push(if existed { ReasonCode::SUCCESS } else { ReasonCode::NO_SUBSCRIPTION_EXISTED }.0);
     }
     answer(parts, connection, key, &Reply::UnsubAck { packet_id: request.packet_id, codes: &codes });
+}
+
+/// Ends a subscription. With `keep_messages`, a group that it leaves empty becomes a dead-letter queue.
+pub(super) fn remove(parts: &mut Parts, key: QueueKey, filter: &str, keep_messages: bool) {
+    let group = parts.state.groups.find(filter);
+    if let Some(group) = group {
+        share::hand_over_loans(parts, key, group);
+    }
+    parts.change(key, &Entry::Unsubscribe { queue: parts.state.queues[key].id, filter });
+    let Some(group) = group else { return };
+    if parts.state.sessions.get(key).is_some_and(|session| session.connection.is_some()) {
+        share::depart(parts, group);
+    }
+    share::close_if_empty(parts, group, keep_messages);
 }
 
 fn answer(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, reply: &Reply<'_>) {

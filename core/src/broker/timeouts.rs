@@ -88,9 +88,9 @@ fn check_connection(broker: &mut Broker, key: ConnectionKey) {
         return parts.timers.set(Timer::Connection(key), connection.next_deadline());
     }
     let cause = match connection.phase {
-        Phase::Closing | Phase::Aborted => {
-            connection.phase = Phase::Aborted;
-            return parts.connections.port(key).wake();
+        Phase::Closing | Phase::Aborted => return parts.connections.abort(key),
+        Phase::Connecting if connection.pause == Some(Pause::Login) => {
+            Cause::fault(ReasonCode::SERVER_BUSY, "it waited too long for its password to be checked")
         }
         Phase::Connecting | Phase::Link => Cause::fault(None, "it sent no CONNECT within the zombi-connection-timeout"),
         Phase::Online(_) if connection.deadline.is_some_and(|at| at <= now) => {

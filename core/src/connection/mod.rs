@@ -5,7 +5,12 @@
 mod outbox;
 mod port;
 
-use alloc::{collections::VecDeque, vec, vec::Vec};
+use alloc::{
+    boxed::Box,
+    collections::{BTreeSet, VecDeque},
+    vec,
+    vec::Vec,
+};
 use core::{
     mem,
     net::SocketAddr,
@@ -32,6 +37,7 @@ use crate::{
 pub(crate) const ALIAS_MAXIMUM: u16 = 256;
 /// A client that has left this many bytes of replies unread is not read from either.
 const MAX_REPLY_BYTES: usize = 1 << 20;
+const MAX_INPUT_DURING_LOGIN: usize = 16 << 10;
 const POOL_BYTES: usize = 4 << 20;
 const POOLED_BUFFER_BYTES: usize = 512 << 10;
 
@@ -88,6 +94,21 @@ pub(crate) enum Pause {
     Replies,
     /// It is in line to go on when the store can take more.
     Store,
+    /// The host checks its password. A little more is still read, to notice a client that gives up.
+    Login,
+}
+
+/// What is known of who a peer is, until its handshake is over.
+#[derive(Debug, Default)]
+pub(crate) struct Credentials {
+    /// The name in its certificate.
+    pub(crate) certified: Option<Box<str>>,
+    /// For the log.
+    pub(crate) client_id: Box<str>,
+    /// The host has accepted its login.
+    pub(crate) is_checked: bool,
+    /// Its input ended while it waited for that.
+    pub(crate) has_ended: bool,
 }
 
 #[derive(Debug)]
@@ -114,8 +135,15 @@ pub(crate) struct Connection {
     pub(crate) deadline: Option<Time>,
     /// The most messages that it is sent before it acknowledges any.
     pub(crate) window_limit: u16,
+    /// The Receive Maximum that it was told.
+    pub(crate) receive_maximum: u16,
     /// The QoS 2 messages that it has sent and not released.
     pub(crate) unreleased: u16,
+    pub(crate) credentials: Option<Box<Credentials>>,
+    /// When its publishes so far are within the rate limit, in microseconds.
+    pub(crate) rate_paid_us: u64,
+    /// Until then, the log need not hear of another refusal.
+    pub(crate) quiet_until: Time,
 }
 
 impl Connection {
@@ -135,6 +163,11 @@ impl Connection {
         self.outbox.reply_bytes as usize + self.outbox.held_bytes(Kind::Reply) > MAX_REPLY_BYTES
     }
 
+    /// The memory in its buffers. `shared` tells how much of a shared payload counts.
+    pub(crate) fn memory(&self, shared: &mut impl FnMut(&[u8]) -> usize) -> usize {
+        self.input.capacity() + self.inbound.alias_bytes() + self.outbox.memory(shared)
+    }
+
     pub(crate) fn next_deadline(&self) -> Option<Time> {
         // One more millisecond, since the clock counts whole ones.
         let silent = (self.silence_ms > 0).then(|| self.heard + Duration::from_millis(u64::from(self.silence_ms) + 1));
@@ -144,7 +177,7 @@ impl Connection {
     /// Sends no more messages. Replies that wait for a sync still go, and the unread input is dropped.
     pub(crate) fn begin_closing(&mut self, until: Time) {
         (self.phase, self.deadline, self.silence_ms) = (Phase::Closing, Some(until), 0);
-        (self.input, self.pause) = (Vec::new(), None);
+        (self.input, self.pause, self.inbound, self.credentials) = Default::default();
         self.outbox.drop_held(Kind::Delivery);
     }
 
@@ -154,6 +187,7 @@ impl Connection {
             Phase::Aborted => Flow::Abort,
             Phase::Closing if self.outbox.wire.is_empty() && self.outbox.held.is_none() => Flow::Finish,
             Phase::Closing => Flow::Paused,
+            _ if self.pause == Some(Pause::Login) && self.input.len() < MAX_INPUT_DURING_LOGIN => Flow::Open,
             _ if self.pause.is_some() => Flow::Paused,
             _ => Flow::Open,
         }
@@ -208,10 +242,25 @@ impl Shared {
     }
 }
 
+/// The link listeners, and then the connectors, count as further listeners. The last is for connections that have none.
+fn all_listeners(settings: &Settings) -> Vec<ListenerSettings> {
+    let links = settings.network.listeners.iter().chain(settings.network.connectors.iter().map(|it| &it.link));
+    let as_listener = |link: &LinkSettings| ListenerSettings {
+        name: link.name.clone(),
+        linger: settings.network.linger,
+        output_bytes_per_turn: link.output_bytes_per_turn,
+        output_step_bytes: link.output_step_bytes,
+        ..ListenerSettings::default()
+    };
+    settings.listeners.iter().cloned().chain(links.map(as_listener)).chain([ListenerSettings::default()]).collect()
+}
+
 #[derive(Debug)]
 pub(crate) struct Connections {
     slots: Slab<Connection>,
     generations: u32,
+    /// Those whose handshake is not over, oldest first.
+    unfinished: BTreeSet<(u32, ConnectionKey)>,
     listeners: Vec<ListenerSettings>,
     /// The number of accepted clients on each listener.
     pub(crate) online: Vec<usize>,
@@ -219,23 +268,31 @@ pub(crate) struct Connections {
 }
 
 impl Connections {
-    /// The link listeners, and then the connectors, count as further listeners.
     pub(crate) fn new(settings: &Settings) -> Self {
-        let links = settings.network.listeners.iter().chain(settings.network.connectors.iter().map(|it| &it.link));
-        let as_listener = |link: &LinkSettings| ListenerSettings {
-            linger: settings.network.linger,
-            output_bytes_per_turn: link.output_bytes_per_turn,
-            output_step_bytes: link.output_step_bytes,
-            ..ListenerSettings::default()
+        let (listeners, (slots, generations, unfinished, shared)) = (all_listeners(settings), Default::default());
+        Self { slots, generations, unfinished, online: vec![0; listeners.len()], listeners, shared }
+    }
+
+    /// Follows the listeners to their places in the `new` settings. A connection whose listener is gone is closing.
+    pub(crate) fn reconfigure(&mut self, old: &Settings, new: &Settings) {
+        let listeners = all_listeners(new);
+        let kind = |settings: &Settings, index: usize| {
+            (index < settings.listeners.len(), index < settings.listeners.len() + settings.network.listeners.len())
         };
-        let listeners: Vec<_> = settings.listeners.iter().cloned().chain(links.map(as_listener)).collect();
-        Self {
-            slots: Slab::new(),
-            generations: 0,
-            online: vec![0; listeners.len()],
-            listeners,
-            shared: Shared::default(),
+        let place = |(index, before): (usize, &ListenerSettings)| {
+            let is_it = |(at, after): &(usize, &ListenerSettings)| {
+                after.name == before.name && kind(new, *at) == kind(old, index)
+            };
+            listeners.iter().enumerate().find(is_it).map_or(listeners.len() - 1, |(at, _)| at)
+        };
+        let places: Vec<_> = self.listeners.iter().enumerate().map(place).collect();
+        self.online = vec![0; listeners.len()];
+        for (_, connection) in &mut self.slots {
+            let place = places[connection.listener as usize];
+            connection.listener = place as u32;
+            self.online[place] += usize::from(matches!(connection.phase, Phase::Online(_)));
         }
+        self.listeners = listeners;
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -275,13 +332,45 @@ impl Connections {
             silence_ms: 0,
             deadline,
             window_limit: 0,
+            receive_maximum: 0,
             unreleased: 0,
+            credentials: None,
+            rate_paid_us: 0,
+            quiet_until: now,
         };
         let key = ConnectionKey(self.slots.insert(connection) as u32);
-        (ConnectionId { key, generation: self.generations }, key)
+        self.unfinished.insert((self.generations, key));
+        (self.id(key), key)
+    }
+
+    pub(crate) fn id(&self, key: ConnectionKey) -> ConnectionId {
+        ConnectionId { key, generation: self[key].generation }
+    }
+
+    pub(crate) fn finish_handshake(&mut self, key: ConnectionKey) {
+        self.unfinished.remove(&(self[key].generation, key));
+        self[key].credentials = None;
+    }
+
+    pub(crate) fn pop_unfinished_beyond(&mut self, most: usize) -> Option<ConnectionKey> {
+        (self.unfinished.len() > most).then(|| self.unfinished.pop_first())?.map(|(_, key)| key)
+    }
+
+    /// Has the connection's input read from its CONNECT again.
+    pub(crate) fn restart_input(&mut self, key: ConnectionKey) {
+        let inbound = Inbound::new(self.listener(key).max_packet_bytes, ALIAS_MAXIMUM);
+        (self[key].inbound, self[key].pause) = (inbound, None);
+        self.port(key).wake();
+    }
+
+    /// Has a closing connection's socket closed at once, with whatever it has not sent.
+    pub(crate) fn abort(&mut self, key: ConnectionKey) {
+        (self[key].phase, self[key].outbox) = (Phase::Aborted, Outbox::default());
+        self.port(key).wake();
     }
 
     pub(crate) fn remove(&mut self, key: ConnectionKey) {
+        self.finish_handshake(key);
         self.slots.remove(key.0 as usize);
     }
 

@@ -79,6 +79,11 @@ impl Outbox {
         self.held(Kind::Reply).map_or(0, |held| held.acknowledgements)
     }
 
+    pub(super) fn memory(&self, shared: &mut impl FnMut(&[u8]) -> usize) -> usize {
+        let held = self.held.iter().flat_map(|held| held.iter()).map(|held| &held.output);
+        held.chain([&self.wire]).map(|output| output.memory(shared)).sum()
+    }
+
     pub(super) fn len(&self) -> usize {
         self.wire.len() + self.held_bytes(Kind::Reply) + self.held_bytes(Kind::Delivery)
     }

@@ -46,7 +46,7 @@ stored_enum! {
         15 => Group { queue: QueueId, name: &'a str },
 
         /// The queue belongs to this session. An MQTT 3 session has no `expiry` of its own.
-        20 => Session { queue: QueueId, client_id: &'a str, expiry: Option<u32>, absent_since: Option<Time> },
+        20 => Session { queue: QueueId, client_id: &'a str, user: Option<&'a str>, expiry: Option<u32>, absent_since: Option<Time> },
         21 => Subscribe { queue: QueueId, filter: &'a str, options: SubscriptionOptions, id: Option<u32> },
         22 => Unsubscribe { queue: QueueId, filter: &'a str },
         /// The client's QoS 2 message with this id has been published, and must not be again.
@@ -66,8 +66,8 @@ stored_enum! {
 
         /// A retained value. An empty payload deletes it.
         30 => Retain { number: Number, clock: u64, holder: Holder<&'a str>, message: Message<'a> },
-        /// The will of the connection to the session of `queue`, which need not be durable.
-        31 => Will { queue: QueueId, delay: u32, message: Message<'a> },
+        /// The will of the connection to the session of `queue`, which need not be durable, with its user and client id.
+        31 => Will { queue: QueueId, author: Option<(&'a str, &'a str)>, delay: u32, message: Message<'a> },
         /// The connection is gone, and its will is published at `due`.
         32 => WillDue { queue: QueueId, due: Time },
         /// The will has been published or withdrawn.

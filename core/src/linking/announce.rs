@@ -6,7 +6,7 @@ use core::{hash::BuildHasher, mem, time::Duration};
 use spinetail_proto_mqtt::topic::split_shared;
 use spinetail_proto_routing::{Error, Frame, Limits, Reach, Route, Update, Version, Wish, interest::Fit};
 
-use super::{Links, id_of, link::Staged, routes, values};
+use super::{Links, confine, id_of, link::Staged, routes, values};
 use crate::{
     Event,
     broker::Parts,
@@ -109,6 +109,9 @@ pub(super) fn interest(
         return Ok(());
     }
 
+    if let Some(rights) = parts.links.rights(link, &parts.state.access) {
+        staged.changes = confine::without_forbidden_groups(&rights, &Update { changes: &staged.changes, ..*update });
+    }
     let update = Update { changes: &staged.changes, ..*update };
     let Some(key) = parts.state.network.find(router).filter(|key| !parts.state.network[*key].last_path.is_empty())
     else {
@@ -117,7 +120,11 @@ pub(super) fn interest(
     let have = parts.state.network[key].interest.version();
     match parts.state.network[key].interest.fit(&update) {
         Fit::Stale => {}
-        Fit::Gap => Frame::Want { router, have }.encode(&mut joined.control),
+        Fit::Gap => parts
+            .links
+            .joined(link)
+            .into_iter()
+            .for_each(|joined| Frame::Want { router, have }.encode(&mut joined.control)),
         Fit::Fits => {
             let (queue, mut gained) = (id_of(parts, key), Vec::<String>::new());
             parts.store.journal.record(&Entry::Interest { queue, update });
@@ -150,7 +157,8 @@ pub(super) fn outdated(parts: &mut Parts, router: &str, held: Version, hops_left
         return;
     }
     let own = parts.links.own_interest.version();
-    if held > own && !held.continues(own) {
+    // No neighbour may push the generation to where it could not rise again.
+    if held > own && !held.continues(own) && held.generation < 1 << 62 {
         parts.commit(&Entry::Generation {
             generation: held.generation.saturating_add(1).max(parts.state.network.lineage.generation),
         });

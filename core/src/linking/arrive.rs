@@ -12,9 +12,10 @@ use spinetail_proto_mqtt::{
 };
 use spinetail_proto_routing::{Cargo, Envelope, Error, Frame, Position, Receipt, Stretch};
 
-use super::{NetworkTimer, id_of, join::own_limits, peer_named, receipts, store_for};
+use super::{NetworkTimer, confine, id_of, join::own_limits, peer_named, receipts, steer, store_for};
 use crate::{
     DropReason, Event,
+    access::Right,
     broker::{Broker, Parts, Source, enqueue},
     connection::ConnectionKey,
     journal::{Batch, Entry},
@@ -60,7 +61,61 @@ fn check(parts: &Parts, link: ConnectionKey, envelope: &Envelope<'_>, is_datagra
     })
 }
 
-pub(super) fn transfer(
+/// Takes a transfer or a datagram, less the messages that the neighbour has no grant to send.
+pub(super) fn envelope(broker: &mut Broker, link: ConnectionKey, frame: &Frame<'_>, body: &[u8]) -> Result<(), Error> {
+    let parts = &mut broker.parts;
+    let (Frame::Transfer(envelope, _) | Frame::Datagram(envelope, _)) = frame else { return Ok(()) };
+    let Some((allowed, denied)) =
+        confine::sift(parts.links.rights(link, &parts.state.access), Right::Publish, envelope)
+    else {
+        return match frame {
+            Frame::Transfer(_, stretch) => transfer(broker, link, envelope, stretch, body),
+            Frame::Datagram(_, epoch) => datagram(broker, link, envelope, *epoch, body),
+            _ => Ok(()),
+        };
+    };
+    let is_transfer = matches!(frame, Frame::Transfer(..));
+    check(parts, link, envelope, !is_transfer)?;
+    if !is_transfer || parts.links.joined(link).is_some_and(|joined| joined.receiver.is_open()) {
+        // Its origin has acknowledged it, and the grant may be what is wrong.
+        let reason = alloc::format!("router {:?} has no grant to send it", envelope.origin);
+        for cargo in &denied {
+            if is_transfer && parts.store.has_room(body.len() as u64) {
+                let queue = steer::unroutable(parts, envelope.destination, &reason);
+                let message = Message {
+                    properties: cargo.properties,
+                    ..Message::bare(QoS::AtLeastOnce, parts.now(), cargo.topic, cargo.payload)
+                };
+                store_for(parts, queue, reason.as_bytes(), &message);
+            } else {
+                parts.report.dropped(DropReason::NotAllowed, 1);
+            }
+        }
+    }
+    let (mut sifted, mut bytes) = (frame.clone(), Vec::new());
+    if let Frame::Transfer(envelope, _) | Frame::Datagram(envelope, _) = &mut sifted {
+        envelope.cargo = &allowed;
+    }
+    sifted.encode(&mut bytes);
+    self::envelope(broker, link, &sifted, &bytes[4..])
+}
+
+/// Passes over a frame in the name of a router that the neighbour may not speak for. A transfer is confirmed, so that
+/// it blocks nothing; if it is genuine, its origin keeps its messages, since no receipt comes.
+pub(super) fn disregard(parts: &mut Parts, link: ConnectionKey, frame: &Frame<'_>) -> Result<(), Error> {
+    if let Frame::Transfer(envelope, _) | Frame::Datagram(envelope, _) = frame {
+        parts.report.dropped(DropReason::NotAllowed, envelope.messages().count() as u64);
+    }
+    if let (Frame::Transfer(..), Some(joined)) =
+        (frame, parts.links.joined(link).filter(|joined| joined.receiver.is_open()))
+    {
+        joined.receiver.take(Batch::NONE, 0);
+        parts.connections.port(link).wake();
+    }
+    Ok(())
+}
+
+fn transfer(
     broker: &mut Broker,
     link: ConnectionKey,
     envelope: &Envelope<'_>,
@@ -101,7 +156,7 @@ pub(super) fn transfer(
     Ok(())
 }
 
-pub(super) fn datagram(
+fn datagram(
     broker: &mut Broker,
     link: ConnectionKey,
     envelope: &Envelope<'_>,

@@ -1,11 +1,11 @@
 //! Connectors. Each keeps one link up while it is on, and dials again with backoff and jitter.
 
-use alloc::string::String;
+use alloc::{string::String, vec::Vec};
 use core::{net::SocketAddr, time::Duration};
 
 use super::{NetworkTimer, join, link::Endpoint};
 use crate::{
-    ConnectionId, Dial, Event,
+    ConnectionId, Dial, Event, NetworkSettings,
     broker::{Broker, Cause, Parts, close},
     connection::ConnectionKey,
     timer::Timer,
@@ -16,7 +16,8 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Activity {
     Idle,
-    Dialling,
+    /// With the dial's ticket.
+    Dialling(u64),
     Linked(ConnectionKey),
 }
 
@@ -40,21 +41,24 @@ fn timer(index: usize) -> Timer {
 pub(super) fn dial(parts: &mut Parts, index: usize) {
     let (connector, network) = (&mut parts.links.connectors[index], &parts.settings.network);
     if connector.enabled && connector.activity == Activity::Idle {
-        connector.activity = Activity::Dialling;
+        let ticket = parts.random.draw();
+        connector.activity = Activity::Dialling(ticket);
         let settings = &network.connectors[index];
         parts.links.dials.push_back(Dial {
             connector: index,
             host: settings.host.clone(),
             port: settings.port,
             timeout: network.stage_timeout,
+            ticket,
         });
     }
 }
 
 /// Takes the result of a dial.
 pub(crate) fn dialled(broker: &mut Broker, dial: &Dial, result: Result<SocketAddr, String>) -> Option<ConnectionId> {
-    let (parts, index) = (&mut broker.parts, dial.connector);
-    parts.links.connectors.get(index)?;
+    let parts = &mut broker.parts;
+    let index =
+        parts.links.connectors.iter().position(|connector| connector.activity == Activity::Dialling(dial.ticket))?;
     let address = match result {
         Ok(address) => address,
         Err(cause) => {
@@ -82,6 +86,25 @@ pub(super) fn retry(parts: &mut Parts, index: usize, lasted: bool) -> Duration {
     let pause = longest - longest / 4 / 256 * (parts.random.draw() % 256) as u32;
     parts.timers.set(timer(index), connector.enabled.then(|| parts.store.journal.now() + pause));
     pause
+}
+
+/// Keeps the connectors that have not changed as they are, and starts the others afresh.
+pub(super) fn reconfigure(parts: &mut Parts, old: &NetworkSettings) {
+    let mut before: Vec<_> = core::mem::take(&mut parts.links.connectors).into_iter().zip(&old.connectors).collect();
+    (0..before.len()).for_each(|index| parts.timers.set(timer(index), None));
+    for (index, settings) in parts.settings.network.connectors.iter().enumerate() {
+        let same = before.iter().position(|(_, old)| old.dials_as(settings));
+        parts
+            .links
+            .connectors
+            .push(same.map_or_else(|| Connector::new(settings.enabled), |same| before.swap_remove(same).0));
+        parts.timers.set(timer(index), Some(parts.store.journal.now()));
+    }
+    let connectors = &parts.links.connectors;
+    parts.links.dials.retain_mut(|dial| {
+        let index = connectors.iter().position(|connector| connector.activity == Activity::Dialling(dial.ticket));
+        index.inspect(|index| dial.connector = *index).is_some()
+    });
 }
 
 pub(crate) fn set_connector(broker: &mut Broker, index: usize, enabled: bool) {

@@ -112,6 +112,16 @@ fn frames(
 fn handle(broker: &mut Broker, key: ConnectionKey, frame: &Frame<'_>, body: &[u8]) -> Result<(), Error> {
     let parts = &mut broker.parts;
     let now = parts.now();
+    let speaker = match frame {
+        Frame::Route(route) => Some(route.router),
+        Frame::Interest { router, .. } => Some(*router),
+        Frame::Transfer(envelope, _) | Frame::Datagram(envelope, _) => Some(envelope.origin),
+        Frame::Receipt(receipt) => Some(receipt.destination),
+        _ => None,
+    };
+    if speaker.is_some_and(|router| !parts.links.speaks_for(key, router)) {
+        return arrive::disregard(parts, key, frame);
+    }
     let Some(joined) = parts.links.joined(key) else { return Ok(()) };
     if joined.control.len() > MAX_CONTROL_BYTES {
         return Err(Error::Protocol("the peer does not read the answers that it asks for"));
@@ -134,8 +144,7 @@ fn handle(broker: &mut Broker, key: ConnectionKey, frame: &Frame<'_>, body: &[u8
             }
         }
         Frame::Outdated { router, held, hops_left } => announce::outdated(parts, router, held, hops_left),
-        Frame::Transfer(ref envelope, ref stretch) => arrive::transfer(broker, key, envelope, stretch, body)?,
-        Frame::Datagram(ref envelope, epoch) => return arrive::datagram(broker, key, envelope, epoch, body),
+        Frame::Transfer(..) | Frame::Datagram(..) => arrive::envelope(broker, key, frame, body)?,
         Frame::Confirm { transfers } => {
             let confirmed = joined.sender.confirm(transfers, now.millis())?;
             joined.turns.extend(joined.blocked.drain(..));

@@ -17,12 +17,12 @@ use spinetail_proto_routing::{
 };
 
 use super::{
-    dial,
+    Confinement, dial,
     link::{Endpoint, Joined, Link, Stage},
     peer_named, receipts, routes,
 };
 use crate::{
-    ConnectionId, Event, NetworkSettings,
+    ConnectionId, Event, NeighbourSettings, NetworkSettings,
     broker::{Broker, Cause, Parts, close},
     clock::earlier,
     connection::{ConnectionKey, Pause, Phase},
@@ -86,11 +86,28 @@ pub(super) fn open(parts: &mut Parts, endpoint: Endpoint, address: SocketAddr) -
 /// Takes a frame of the handshake, and gives the cause if the link is refused.
 pub(super) fn handshake(broker: &mut Broker, key: ConnectionKey, frame: &Frame<'_>) -> Result<(), String> {
     let parts = &mut broker.parts;
-    let Some(Link { stage: Stage::Opening(handshake, claimed), .. }) = parts.links.open.get_mut(&key) else {
+    let Some(Link { stage: Stage::Opening(handshake, claimed), endpoint, .. }) = parts.links.open.get_mut(&key) else {
         return Ok(());
     };
-    if let Frame::Hello { rest, .. } = frame {
-        *claimed = Hello::decode(rest).ok().map(|hello| hello.name.into());
+    if let Frame::Hello { rest, .. } = frame
+        && let Ok(Hello { name, .. }) = Hello::decode(rest)
+    {
+        *claimed = Some(name.into());
+        let certified =
+            parts.connections[key].credentials.as_ref().and_then(|credentials| credentials.certified.as_deref());
+        if let Some(certified) = certified.filter(|certified| *certified != name) {
+            return Err(format!("the certificate is for router {certified:?}"));
+        }
+        let (network, settings) = (&parts.settings.network, endpoint.settings(&parts.settings.network));
+        match settings.neighbour(name) {
+            Some(NeighbourSettings { password: password @ Some(_), .. }) => {
+                handshake.set_challenge(Challenge::new(Arc::clone(&network.mechanism.0), password.clone()));
+            }
+            None if !settings.neighbours.is_empty() && settings.password.is_none() => {
+                return Err("the listener has no entry for that router".into());
+            }
+            _ => {}
+        }
     }
     let terms = parts.connections.port(key).write_raw(|out| handshake.handle(frame, out));
     let Some(terms) = terms.map_err(|error| error.to_string())? else { return Ok(()) };
@@ -145,9 +162,14 @@ fn join(parts: &mut Parts, key: ConnectionKey, terms: Terms) -> Option<()> {
         endpoint: settings.name.clone(),
     });
 
+    let confinement = settings.neighbour(&terms.name).map(|neighbour| Confinement::new(neighbour, &terms.name));
+    parts.state.network[neighbour].confinement.clone_from(&confinement);
+    parts.state.subscriptions.invalidate();
+    parts.connections.finish_handshake(key);
     parts.links.serial += 1;
     link.stage = Stage::Joined(Box::new(Joined {
         neighbour,
+        confinement,
         serial: parts.links.serial,
         since: now,
         compression: network.compressor.as_ref().filter(|_| terms.compression).map(|compressor| compressor.open()),

@@ -50,6 +50,7 @@ pub(super) struct Staged {
 pub(super) struct Joined {
     pub(super) neighbour: PeerKey,
     pub(super) terms: Terms,
+    pub(super) confinement: Option<super::Confinement>,
     pub(super) serial: u64,
     pub(super) since: Time,
     pub(super) compression: Option<Box<dyn Compression>>,

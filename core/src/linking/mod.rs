@@ -6,6 +6,7 @@
 
 mod announce;
 mod arrive;
+mod confine;
 mod dial;
 mod input;
 mod join;
@@ -13,6 +14,7 @@ mod link;
 mod operator;
 mod output;
 mod receipts;
+mod reload;
 mod routes;
 mod send;
 mod steer;
@@ -20,11 +22,11 @@ mod values;
 
 use alloc::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    string::String,
     vec::Vec,
 };
 
 pub(crate) use announce::refresh;
+pub(crate) use confine::Confinement;
 pub(crate) use dial::{dialled, set_connector};
 pub(crate) use input::feed;
 pub(crate) use join::{accept, check, closed};
@@ -32,6 +34,7 @@ use link::Link;
 pub(crate) use operator::{forget, list_routes};
 pub(crate) use output::serve;
 pub(crate) use receipts::trim_sent;
+pub(crate) use reload::{close_changed, reconfigure};
 pub(crate) use send::schedule;
 use spinetail_proto_routing::{
     Wish,
@@ -52,7 +55,6 @@ use crate::{
     random::Random,
     state::State,
     timer::Timer,
-    topics::{Role, Subscriber},
 };
 
 /// The network's timers.
@@ -126,27 +128,14 @@ impl Links {
             stamp.moment.wall_ms().unwrap_or(0) / 1000,
         );
 
-        let mut configure = |name: &String, state: &mut State| {
+        for name in reload::static_routers(network) {
             if state.network.find(name).is_none() && *name != settings.name {
                 let queue = stamp.take_queue_id();
                 state.queues.open(queue, true);
                 state.apply(&Entry::Peer { queue, name });
             }
-            state.network.find(name)
-        };
-        for name in &network.static_routes {
-            if let Some(key) = configure(name, state) {
-                state.network[key].is_static = true;
-            }
         }
-        for subscription in &network.static_subscriptions {
-            let Some(key) = configure(&subscription.router, state) else { continue };
-            let peer = &mut state.network[key];
-            for filter in subscription.filters.iter().filter(|filter| !crate::network::is_local(filter.as_bytes())) {
-                peer.static_filters.push(filter.as_str().into());
-                state.subscriptions.insert(filter, Subscriber::for_all(peer.queue, Role::Router));
-            }
-        }
+        reload::apply_statics(network, state);
 
         let mut own_interest = Interest::default();
         own_interest.begin(state.network.lineage.generation, state.network.lineage.epoch());
@@ -182,6 +171,11 @@ impl Links {
 
     pub(crate) fn buffered_bytes(&self) -> usize {
         self.early_bytes + self.open.values().map(Link::buffered_bytes).sum::<usize>()
+    }
+
+    /// The bytes that one connection holds as a link.
+    pub(crate) fn memory(&self, key: ConnectionKey) -> usize {
+        self.open.get(&key).map_or(0, Link::buffered_bytes)
     }
 
     fn announce(&mut self, destination: usize) {

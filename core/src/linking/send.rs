@@ -6,9 +6,10 @@ use core::mem;
 
 use spinetail_proto_routing::{Cargo, CargoKind, Envelope, Frame, Stretch, path};
 
-use super::{link::Open, receipts, steer};
+use super::{confine, link::Open, receipts, steer};
 use crate::{
     DropReason,
+    access::Right,
     broker::{Parts, trim},
     clock::Time,
     codec::Field,
@@ -151,7 +152,7 @@ fn own(parts: &mut Parts, link: ConnectionKey, key: PeerKey, out: &mut Vec<u8>) 
     let most_bytes = parts.links.joined(link).map_or(0, |joined| joined.throttle.step_bytes()).min(ENVELOPE_BYTES);
     let taken = match asks.map(|sent| Number::from(sent.number)).or(lost_tail) {
         Some(last) => Some(Sent { last, newest: parts.now(), ..Sent::default() }),
-        None => load(parts, key, is_transfer, most_bytes, &mut cargo),
+        None => load(parts, link, key, is_transfer, most_bytes, &mut cargo),
     };
     let network = &mut parts.state.network;
     let (origin, destination) = (network.name.clone(), network[key].name.clone());
@@ -210,8 +211,16 @@ fn as_cargo<'a>(item: &Item<'a>, now: Time) -> Cargo<'a> {
 }
 
 /// Moves a run of stored messages of one epoch, or else of QoS 0 messages, from the queue into `cargo`.
-fn load(parts: &mut Parts, key: PeerKey, stored: bool, most_bytes: usize, cargo: &mut Vec<u8>) -> Option<Sent> {
-    let Parts { state, store: crate::store::Store { journal, .. }, report, .. } = parts;
+fn load(
+    parts: &mut Parts,
+    link: ConnectionKey,
+    key: PeerKey,
+    stored: bool,
+    most_bytes: usize,
+    cargo: &mut Vec<u8>,
+) -> Option<Sent> {
+    let Parts { state, store: crate::store::Store { journal, .. }, links, report, .. } = parts;
+    let rights = links.rights(link, &state.access);
     let (now, queues, peer) = (journal.now(), &mut state.queues, &state.network[key]);
     let (queue, limits) = (peer.queue, peer.way.limits);
     let (mut taken, mut count, mut epoch_end) = (None::<Sent>, 0, Number::MAX);
@@ -236,6 +245,8 @@ fn load(parts: &mut Parts, key: PeerKey, stored: bool, most_bytes: usize, cargo:
         let next = as_cargo(&item, now);
         if item.message.is_expired(now) {
             report.dropped(DropReason::Expired, 1);
+        } else if rights.is_some_and(|rights| !rights.allow(Right::Subscribe, next.topic)) {
+            report.dropped(DropReason::NotAllowed, 1);
         } else if stored && peer.outbound.diverted.contains(&number) {
         } else if next.size() <= limits.message_bytes as usize {
             next.encode(cargo);
@@ -317,7 +328,10 @@ fn transit(parts: &mut Parts, link: ConnectionKey, key: PeerKey, out: &mut Vec<u
                 path::join(path::before(envelope.trail, &network.name), &network.name)
             };
             let waited_ms = envelope.waited_ms.saturating_add(now.since(item.message.received).as_millis() as u64);
-            let envelope = Envelope { trail: &trail, hops, waited_ms, ..*envelope };
+            let sifted = confine::sift(parts.links.rights(link, &parts.state.access), Right::Subscribe, envelope);
+            parts.report.dropped(DropReason::NotAllowed, sifted.as_ref().map_or(0, |(_, denied)| denied.len() as u64));
+            let cargo = sifted.as_ref().map_or(envelope.cargo, |(allowed, _)| allowed);
+            let envelope = Envelope { trail: &trail, hops, waited_ms, cargo, ..*envelope };
             parts.connections.port(link).reserve(out, envelope.cargo.len() + 256);
             match frame {
                 _ if !path::is_path(&trail) => {}

@@ -56,6 +56,8 @@ pub(crate) struct Peer {
     pub(crate) is_static: bool,
     /// Filters that count whatever it announces.
     pub(crate) static_filters: Vec<Box<str>>,
+    /// What held for it when it was last a neighbour, so that nothing is queued that could not be sent.
+    pub(crate) confinement: Option<crate::linking::Confinement>,
     /// An operator forgot it at this version, so older news of it is ignored.
     pub(crate) forgotten: Option<Version>,
 
@@ -93,6 +95,7 @@ impl Peer {
             rules: [own_rules, Rules::default()],
             is_static: false,
             static_filters: Vec::new(),
+            confinement: None,
             forgotten: None,
             last_path: Box::default(),
             last_limits: Limits::default(),

@@ -67,6 +67,11 @@ impl Line {
         self.fresh.load
     }
 
+    /// The memory that it holds. `shared` tells how much of a shared payload counts.
+    pub(crate) fn memory(&self, shared: &mut impl FnMut(&[u8]) -> usize) -> usize {
+        self.fresh.memory(shared) + self.loaded.memory(shared)
+    }
+
     pub(super) fn loaded_bytes(&self) -> usize {
         self.loaded.load.cached_bytes
     }

@@ -157,6 +157,15 @@ impl Queues {
         }
     }
 
+    /// Each queue must then be given its rule again.
+    pub(crate) fn reconfigure(&mut self, settings: &Settings) {
+        self.cache_limit = settings.store.cache_bytes;
+        if self.rules != settings.queue_rules {
+            self.rules.clone_from(&settings.queue_rules);
+            self.iter_mut().for_each(|queue| (queue.rule, queue.overdue) = (None, false));
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.slots.len()
     }

@@ -66,6 +66,10 @@ impl Shelf {
         self.blocks.is_empty()
     }
 
+    pub(super) fn memory(&self, shared: &mut impl FnMut(&[u8]) -> usize) -> usize {
+        self.blocks.iter().map(Vec::capacity).chain(self.payloads.iter().map(|payload| shared(payload))).sum()
+    }
+
     pub(super) fn push(&mut self, item: &Item<'_>) {
         let weight = item.message.weight();
         let mut inline = *item;

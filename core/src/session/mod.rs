@@ -19,6 +19,7 @@ pub(crate) use window::{Awaiting, Cargo, Loan, Parcel, Window};
 
 use crate::{
     SessionTimeout,
+    access::{Owner, Right},
     clock::{Time, seconds},
     connection::ConnectionKey,
     journal::{Batch, Entry},
@@ -43,6 +44,8 @@ pub(crate) struct Replay {
 
 #[derive(Debug)]
 pub(crate) struct Will {
+    /// The user and the client id whose grants it needs when it is published.
+    pub(crate) author: Option<(Box<str>, Box<str>)>,
     pub(crate) message: OwnedMessage,
     /// Seconds.
     pub(crate) delay: u32,
@@ -52,7 +55,10 @@ pub(crate) struct Will {
 
 #[derive(Debug, Default)]
 pub(crate) struct Session {
+    /// See [`scoped_client_id`](crate::access::scoped_client_id).
     pub(crate) client_id: Box<str>,
+    pub(crate) owner: Option<Owner>,
+    pub(crate) subscriptions: u32,
     /// Seconds that the client asked it to outlive its connection. A persistent MQTT 3 session has no such limit.
     pub(crate) expiry: Option<u32>,
     pub(crate) absent_since: Option<Time>,
@@ -108,8 +114,24 @@ impl Session {
         self.replays.is_empty() && self.window.next_unsent().is_none()
     }
 
+    /// Its owner's index among the users.
+    pub(crate) fn user(&self) -> Option<u32> {
+        self.owner.as_ref()?.user
+    }
+
+    #[inline]
+    pub(crate) fn right_to_receive(&self) -> Right {
+        if self.expiry == Some(0) { Right::Subscribe } else { Right::SubscribeDurably }
+    }
+
     pub(crate) fn entry(&self, queue: QueueId) -> Entry<'_> {
-        Entry::Session { queue, client_id: &self.client_id, expiry: self.expiry, absent_since: self.absent_since }
+        Entry::Session {
+            queue,
+            client_id: &self.client_id,
+            user: self.owner.as_ref().map(|owner| &*owner.name),
+            expiry: self.expiry,
+            absent_since: self.absent_since,
+        }
     }
 }
 

@@ -1,12 +1,15 @@
 //! What an operator can choose. The defaults are the product's defaults.
 
+mod access;
 mod network;
 
 use alloc::{string::String, vec, vec::Vec};
 use core::time::Duration;
 
+pub use access::{AccessSettings, AccountSettings, Grant, GroupSettings, ResourceLimits, UserSettings};
 pub use network::{
-    AnnounceFilter, ConnectorSettings, LinkSettings, NetworkSettings, SharedMechanism, StaticSubscription,
+    AnnounceFilter, ConnectorSettings, LinkSettings, NeighbourSettings, NetworkSettings, SharedMechanism,
+    StaticSubscription,
 };
 
 use crate::like::LikePattern;
@@ -36,6 +39,10 @@ pub struct Settings {
     pub store: StoreSettings,
     /// The links to other routers.
     pub network: NetworkSettings,
+    /// Who may do what.
+    pub access: AccessSettings,
+    /// How much clients may make the router hold.
+    pub limits: ResourceLimits,
 }
 
 impl Default for Settings {
@@ -52,6 +59,8 @@ impl Default for Settings {
             queue_rules: Vec::new(),
             store: StoreSettings::default(),
             network: NetworkSettings::default(),
+            access: AccessSettings::default(),
+            limits: ResourceLimits::default(),
         }
     }
 }
@@ -59,7 +68,7 @@ impl Default for Settings {
 /// The rules for the connections of one listener.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ListenerSettings {
-    /// Names the listener in logs.
+    /// Names the listener in logs, and tells it from others when the settings change.
     pub name: String,
     /// Clients beyond this many are refused with a CONNACK.
     pub max_connections: Option<usize>,

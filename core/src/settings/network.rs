@@ -88,6 +88,9 @@ pub struct LinkSettings {
     pub name: String,
     /// With one, only a peer that proves the same is accepted.
     pub password: Option<Password>,
+    /// For a listener: what holds for routers by their name. The first that matches applies. If there are any, a router
+    /// that matches none is accepted only by the listener's own password.
+    pub neighbours: Vec<NeighbourSettings>,
     /// Five of these without a byte from the peer close the link. `None` never does.
     pub keepalive: Option<Duration>,
     /// The most messages that the peer may put into one transfer. `None` lets it choose.
@@ -115,6 +118,7 @@ impl Default for LinkSettings {
         Self {
             name: "link".into(),
             password: None,
+            neighbours: Vec::new(),
             keepalive: Some(Duration::from_secs(10)),
             transaction_size: None,
             window_size: None,
@@ -127,6 +131,25 @@ impl Default for LinkSettings {
             output_step_bytes: 128 << 10,
         }
     }
+}
+
+impl LinkSettings {
+    pub(crate) fn neighbour(&self, router: &str) -> Option<&NeighbourSettings> {
+        self.neighbours.iter().find(|neighbour| neighbour.routers.matches(router))
+    }
+}
+
+/// What a listener allows the routers whose names match.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NeighbourSettings {
+    /// Their names.
+    pub routers: LikePattern,
+    /// In place of the listener's.
+    pub password: Option<Password>,
+    /// The [group](crate::GroupSettings) whose grants bound what they send and receive. `None` bounds nothing.
+    pub group: Option<String>,
+    /// LIKE patterns, which may hold `${router}`, for the routers behind one of them. It speaks for no others.
+    pub speaks_for: Vec<String>,
 }
 
 /// A link that this router opens, and opens again when it is lost.
@@ -142,6 +165,13 @@ pub struct ConnectorSettings {
     pub enabled: bool,
     /// The pause between dials doubles from one second up to this.
     pub max_retry: Duration,
+}
+
+impl ConnectorSettings {
+    /// Whether a link of the one is as good as a link of the other.
+    pub(crate) fn dials_as(&self, other: &Self) -> bool {
+        (&self.link, &self.host, self.port, self.enabled) == (&other.link, &other.host, other.port, other.enabled)
+    }
 }
 
 impl Default for ConnectorSettings {

@@ -101,7 +101,8 @@ fn encode(state: &State, stamp: Stamp, id: FileId) -> Vec<u8> {
         }
     }
     for (queue, will) in &state.wills {
-        out.put(&Entry::Will { queue: *queue, delay: will.delay, message: will.message.view() });
+        let author = will.author.as_ref().map(|(user, client)| (&**user, &**client));
+        out.put(&Entry::Will { queue: *queue, author, delay: will.delay, message: will.message.view() });
         if let Some(due) = will.due {
             out.put(&Entry::WillDue { queue: *queue, due });
         }

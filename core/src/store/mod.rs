@@ -70,6 +70,11 @@ impl Store {
         store
     }
 
+    pub(crate) fn reconfigure(&mut self, settings: &StoreSettings) {
+        self.space.settings = settings.clone();
+        self.space.forget_measure();
+    }
+
     /// Whether writes fail, so that nothing can be acknowledged.
     #[inline]
     pub(crate) fn is_failing(&self) -> bool {

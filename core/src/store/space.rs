@@ -11,7 +11,7 @@ const MEASURE_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct Space {
-    settings: StoreSettings,
+    pub(super) settings: StoreSettings,
     /// What the store's files may add up to.
     capacity: u64,
     /// The journal's total at which the store is full, if nothing is freed.
@@ -20,12 +20,21 @@ pub(super) struct Space {
     pub(super) dead_letter_bytes: u64,
     /// When the volume was last measured, and the journal's total then.
     measured: (Time, u64),
+    is_stale: bool,
     pub(super) measuring: bool,
 }
 
 impl Space {
     pub(super) fn new(settings: StoreSettings) -> Self {
-        Self { settings, capacity: 0, full_at: 0, dead_letter_bytes: 0, measured: Default::default(), measuring: false }
+        Self {
+            settings,
+            capacity: 0,
+            full_at: 0,
+            dead_letter_bytes: 0,
+            measured: Default::default(),
+            is_stale: false,
+            measuring: false,
+        }
     }
 
     pub(super) fn capacity(&self) -> u64 {
@@ -73,13 +82,18 @@ impl Space {
         let (at, total_then) = self.measured;
         match journal_total - total_then {
             _ if self.measuring => None,
-            written if written >= self.segment_bytes().into() => Some(at),
+            written if self.is_stale || written >= self.segment_bytes().into() => Some(at),
             0 if !waiting && !self.is_tight(journal_total) => None,
             _ => Some(at + MEASURE_EVERY),
         }
     }
 
+    /// Has the volume measured at once.
+    pub(super) fn forget_measure(&mut self) {
+        self.is_stale = true;
+    }
+
     pub(super) fn set_measured(&mut self, now: Time, journal_total: u64) {
-        self.measured = (now, journal_total);
+        (self.measured, self.is_stale) = ((now, journal_total), false);
     }
 }

@@ -64,17 +64,17 @@ pub(crate) struct Matches {
 }
 
 impl Matches {
-    /// `crosses` tells whether the topic may go to the router with that queue.
+    /// `allows` tells whether the topic may go to that queue.
     #[inline]
     pub(crate) fn update(
         &mut self,
         subscriptions: &Subscriptions,
         topic: &[u8],
         audience: Audience,
-        crosses: impl Fn(QueueKey) -> bool,
+        allows: impl Fn(QueueKey) -> bool,
     ) {
         if self.generation != subscriptions.generation() || self.audience != audience || self.topic != topic {
-            self.find(subscriptions, topic, audience, crosses);
+            self.find(subscriptions, topic, audience, allows);
         }
     }
 
@@ -84,7 +84,7 @@ impl Matches {
         subscriptions: &Subscriptions,
         topic: &[u8],
         audience: Audience,
-        crosses: impl Fn(QueueKey) -> bool,
+        allows: impl Fn(QueueKey) -> bool,
     ) {
         self.clear();
         (self.generation, self.audience) = (subscriptions.generation(), audience);
@@ -93,9 +93,7 @@ impl Matches {
         let mut filters = 0;
         subscriptions.find(topic, &mut self.branches, |subscribers| {
             filters += usize::from(!subscribers.is_empty());
-            let wanted = |subscriber: &&Subscriber| {
-                audience.has(subscriber) && (subscriber.role != Role::Router || crosses(subscriber.queue))
-            };
+            let wanted = |subscriber: &&Subscriber| audience.has(subscriber) && allows(subscriber.queue);
             self.found.extend(subscribers.iter().filter(wanted));
         });
         if filters > 1 {

@@ -119,7 +119,7 @@ pub(crate) struct Retained {
     expiring: BTreeSet<(Time, Box<[u8]>)>,
     /// Topics whose latest change is not in the journal yet.
     unsaved: BTreeSet<Box<[u8]>>,
-    keeps_deletions: bool,
+    pub(crate) keeps_deletions: bool,
     bytes: u64,
     deletions: usize,
     copies: usize,

@@ -110,6 +110,17 @@ impl<K: Copy + Ord> Subscriptions<K> {
         }
     }
 
+    /// From now on, other routers are to hear of the sessions' filters.
+    pub(crate) fn start_announcing(&mut self) {
+        self.is_announced = true;
+        self.touched = self
+            .nodes
+            .iter()
+            .filter(|(_, node)| node.sessions > 0)
+            .map(|(key, _)| self.filter(key as NodeKey).into())
+            .collect();
+    }
+
     /// Has every topic matched afresh.
     pub(crate) fn invalidate(&mut self) {
         self.generation += 1;

@@ -14,6 +14,10 @@ pub(super) struct ReceivedAliases {
 }
 
 impl ReceivedAliases {
+    pub(super) fn bytes(&self) -> usize {
+        self.topics.iter().map(Vec::capacity).sum()
+    }
+
     /// The topic of a PUBLISH with this alias. If it names a topic, the alias means that from now on.
     #[inline]
     pub(super) fn resolve<'a>(&'a mut self, alias: u16, topic: &'a [u8]) -> Result<&'a [u8], Error> {

@@ -55,6 +55,11 @@ impl Inbound {
         Self { aliases: None, max_packet_bytes, alias_maximum, version: None, state: State::AwaitingConnect }
     }
 
+    /// The memory in the topics of the client's aliases.
+    pub fn alias_bytes(&self) -> usize {
+        self.aliases.as_ref().map_or(0, |aliases| aliases.bytes())
+    }
+
     /// The version to answer in. It is known once a CONNECT's protocol level has been seen, even if the packet is
     /// faulty. An unsupported level counts as MQTT 3.1.1, whose refusal clients of every version know, unless it is a
     /// variant of 5.

@@ -103,9 +103,21 @@ fn a_message_too_large_for_a_router_on_its_path_is_unroutable_and_blocks_nothing
 }
 
 #[test]
+fn inbound_flow_control_slows_a_sender_that_feeds_a_growing_queue() {
+    let hub = Plan::new("hub", TOKIO).routing(r#"inbound-flow-control-enabled="true""#);
+    let (site, _link, hub) = pair(Plan::new("site", MIO), hub.listener(r#"inbound-window-size="4""#));
+    hub.absent_subscriber(V5, "s", "t", 1);
+    site.await_interest("hub", 1);
+    let (stream, start) = (Stream { topic: "t", bytes: 64 << 10, qos: 1 }, Instant::now());
+    stream.publish(&mut site.client(V5, "p"), 0..96);
+    hub.await_queued("s$mqtt", 96);
+    assert!(start.elapsed() >= Duration::from_millis(1500), "6 MiB crossed in {:?}", start.elapsed());
+    stream.consume(&mut hub.resume(V5, "s"), 0..96);
+}
+
+#[test]
 fn a_full_receiver_pauses_the_link_and_loses_nothing() {
-    let hub = Plan::new("hub", SMOL).routing(r#"inbound-flow-control-enabled="true""#);
-    let hub = hub.config(|config| config.swiftlet("sys$store", r#"max-size="2097152""#, ""));
+    let hub = Plan::new("hub", SMOL).config(|config| config.swiftlet("sys$store", r#"max-size="2097152""#, ""));
     let (site, link, hub) = pair(Plan::new("site", TOKIO), hub);
     hub.absent_subscriber(V5, "s", "t", 1);
     site.await_interest("hub", 1);

@@ -74,6 +74,10 @@ impl Moment {
     /// The start of 2020.
     const EARLIEST_BELIEVABLE_MS: u64 = 1_577_836_800_000;
 
+    pub(crate) fn raw_wall_ms(self) -> u64 {
+        self.wall_ms
+    }
+
     /// The wall clock, if it is believable.
     pub(crate) fn wall_ms(self) -> Option<u64> {
         Some(self.wall_ms).filter(|wall_ms| *wall_ms >= Self::EARLIEST_BELIEVABLE_MS)

@@ -69,6 +69,20 @@ pub enum Event {
     Unroutable { router: String, cause: String },
     /// The network held a later state under this router's name, which it has now overtaken.
     Outdated,
+    /// A bridge's remote has accepted it.
+    BridgeUp { bridge: String, peer: SocketAddr, version: Version },
+    /// A bridge could not connect, or its connection ended. It keeps queueing.
+    BridgeDown { bridge: String, cause: String, fault: bool },
+    /// A bridge's remote refused something, and it stays connected.
+    BridgeRefused { bridge: String, cause: String },
+    /// A forwarder's destination fails for a new cause. Its messages wait.
+    ForwarderFailed { forwarder: String, cause: String },
+    /// It delivers again.
+    ForwarderRecovered { forwarder: String },
+    /// A message was moved to the dead-letter queue `queue`.
+    DeadLetter { queue: String, cause: String },
+    /// A forwarder that discards has given up on the message with this `id`.
+    Discarded { forwarder: String, id: String, topic: String, cause: String },
     /// Messages per second over the last collect interval in which there were any.
     Rates { received: u64, sent: u64 },
 }
@@ -82,6 +96,9 @@ impl Event {
             Self::Dropped { reason: DropReason::Expired | DropReason::SessionEnded, .. } => Severity::Info,
             Self::Opened { .. } | Self::StoreRecovered => Severity::Info,
             Self::LinkUp { .. } | Self::LinkDown { fault: false, .. } | Self::Resending { .. } => Severity::Info,
+            Self::BridgeUp { .. } | Self::BridgeDown { fault: false, .. } | Self::ForwarderRecovered { .. } => {
+                Severity::Info
+            }
             Self::RouteChanged { .. } => Severity::Debug,
             Self::DiskFailed(_) | Self::Damage { .. } | Self::Lost { .. } | Self::LostRecords { .. } => Severity::Error,
             _ => Severity::Warning,
@@ -156,6 +173,19 @@ impl fmt::Display for Event {
                 "the network knew a later state under this router's name: that is normal after a wipe or a restore, and \
                  otherwise means that two routers share the name"
             ),
+            Self::BridgeUp { bridge, peer, version } => write!(f, "bridge {bridge:?} is up, to {peer} with {version}"),
+            Self::BridgeDown { bridge, cause, .. } => {
+                write!(f, "bridge {bridge:?} is down, and keeps queueing: {cause}")
+            }
+            Self::BridgeRefused { bridge, cause } => write!(f, "bridge {bridge:?}: {cause}"),
+            Self::ForwarderFailed { forwarder, cause } => write!(f, "route {forwarder:?} failed: {cause:?}"),
+            Self::ForwarderRecovered { forwarder } => write!(f, "route {forwarder:?} delivers again"),
+            Self::DeadLetter { queue, cause } => {
+                write!(f, "a message was moved to the dead-letter queue {queue:?}: {cause:?}")
+            }
+            Self::Discarded { forwarder, id, topic, cause } => {
+                write!(f, "route {forwarder:?} discarded message {id} on {topic:?}: {cause:?}")
+            }
             Self::Rates { received, sent } => write!(f, "{received} messages/s received, {sent} messages/s sent"),
         }
     }

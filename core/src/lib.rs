@@ -40,6 +40,7 @@ extern crate alloc;
 extern crate std;
 
 mod access;
+mod bridging;
 mod broker;
 mod clock;
 mod codec;
@@ -47,6 +48,7 @@ mod connection;
 mod dial;
 mod disk;
 mod event;
+mod forwarding;
 mod journal;
 mod like;
 mod linking;
@@ -70,9 +72,10 @@ mod topics;
 
 pub use clock::Now;
 pub use connection::{ConnectionId, Flow};
-pub use dial::Dial;
+pub use dial::{Dial, DialTarget};
 pub use disk::{DiskError, DiskJob, DiskOp, Lane};
 pub use event::{Event, Severity};
+pub use forwarding::{Consignment, Outcome, Shipment};
 pub use journal::{FileId, FileName, ForeignFile};
 pub use like::LikePattern;
 pub use login::{Login, LoginVerdict, Proof};
@@ -80,9 +83,10 @@ pub use output::Output;
 pub use recovery::{OpenError, Recovery};
 pub use router::Router;
 pub use settings::{
-    AccessSettings, AccountSettings, AnnounceFilter, ConnectorSettings, Grant, GroupSettings, LinkSettings,
-    ListenerSettings, NeighbourSettings, NetworkSettings, Overflow, QueueLimits, QueueRule, ResourceLimits,
-    SessionTimeout, Settings, SharedMechanism, StaticSubscription, StoreSettings, UserSettings,
+    AccessSettings, AccountSettings, AnnounceFilter, BridgeSettings, BridgeTopic, ConnectorSettings, Direction, Domain,
+    ForwarderSettings, Grant, GroupSettings, LinkSettings, ListenerSettings, NeighbourSettings, NetworkSettings,
+    Overflow, QueueLimits, QueueRule, ResourceLimits, RetryPolicy, SessionTimeout, Settings, SharedMechanism,
+    StaticSubscription, StoreSettings, UserSettings,
 };
 pub use spinetail_proto_routing::{
     announce::{FilterKind, RouteFilter},
@@ -91,4 +95,4 @@ pub use spinetail_proto_routing::{
     path::is_name as is_router_name,
 };
 pub use stats::{Counters, DropReason, Stats};
-pub use status::{ForgetError, QueueStatus, RouteStatus};
+pub use status::{BridgeStatus, ForgetError, ForwarderStatus, QueueStatus, ReplayError, RouteStatus};

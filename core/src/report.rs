@@ -15,6 +15,7 @@ pub(crate) struct Report {
     /// Unset while the counters stand still, so that an idle router sleeps.
     due: Option<Time>,
     last_failure: Option<(DiskError, Time)>,
+    repeats_paid: Time,
 }
 
 impl Report {
@@ -24,7 +25,15 @@ impl Report {
 
     pub(crate) fn new(interval: Option<Duration>) -> Self {
         let counters = Counters::default();
-        Self { counters, events: VecDeque::new(), interval, collected: counters, due: None, last_failure: None }
+        Self {
+            counters,
+            events: VecDeque::new(),
+            interval,
+            collected: counters,
+            due: None,
+            last_failure: None,
+            repeats_paid: Time::default(),
+        }
     }
 
     pub(crate) fn set_interval(&mut self, interval: Option<Duration>) {
@@ -36,6 +45,14 @@ impl Report {
             self.events.pop_front();
         }
         self.events.push_back(event);
+    }
+
+    /// Reports something that could happen for every message, up to a hundred times a second.
+    pub(crate) fn repeated(&mut self, event: Event, now: Time) {
+        if self.repeats_paid < now + Duration::from_secs(1) {
+            self.repeats_paid = self.repeats_paid.max(now) + Duration::from_millis(10);
+            self.event(event);
+        }
     }
 
     pub(crate) fn disk_failed(&mut self, error: DiskError, now: Time) {

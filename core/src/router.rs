@@ -6,11 +6,12 @@ use core::{net::SocketAddr, time::Duration};
 use spinetail_proto_mqtt::ReasonCode;
 
 use crate::{
-    ConnectionId, Dial, DiskError, DiskJob, Event, Flow, ForgetError, Lane, Login, LoginVerdict, Now, Output,
-    QueueStatus, RouteStatus, Settings, Stats,
+    BridgeStatus, ConnectionId, Dial, DialTarget, DiskError, DiskJob, Event, Flow, ForgetError, ForwarderStatus, Lane,
+    Login, LoginVerdict, Now, Output, QueueStatus, ReplayError, RouteStatus, Settings, Shipment, Stats, bridging,
     broker::{self, Broker, Cause, Pace, Parts},
     clock::Clock,
     connection::{Connections, Phase},
+    forwarding,
     linking::{self, Links},
     random::Random,
     report::Report,
@@ -59,11 +60,17 @@ impl Router {
             timers,
             report,
             random,
+            bridges: Vec::new(),
+            forwarders: Default::default(),
+            dead_letters: Default::default(),
+            dials: Default::default(),
             allowed: Default::default(),
             headroom: 0,
         };
+        broker::configure_exits(&mut parts, &Settings::default());
         linking::start(&mut parts);
         let mut router = Self { clock, broker: Broker::new(parts, gate) };
+        router.broker.end_operation();
         let Stats { sessions, stored_messages: messages, retained, .. } = router.stats();
         router.broker.parts.report.event(Event::Opened { sessions, messages, retained });
         router
@@ -118,7 +125,10 @@ impl Router {
     /// A dial has ended, with the peer's address or with the cause for the log. The result is the new connection, which
     /// is served like any other. Without one the connector is gone, and the socket is to be closed.
     pub fn handle_dial(&mut self, now: Now, dial: Dial, result: Result<SocketAddr, String>) -> Option<ConnectionId> {
-        self.at(now, |broker| linking::dialled(broker, &dial, result))
+        self.at(now, |broker| match target_of(&broker.parts, &dial)? {
+            DialTarget::Connector(index) => linking::dialled(broker, index, result),
+            DialTarget::Bridge(index) => bridging::dialled(broker, index, result),
+        })
     }
 
     /// The transport has verified the peer's certificate, which names it as this user or router. Call this before the
@@ -139,6 +149,11 @@ impl Router {
     /// A check from [`poll_login`](Self::poll_login) has ended.
     pub fn handle_login(&mut self, now: Now, login: Login, verdict: LoginVerdict) {
         self.at(now, |broker| broker::login::finish(broker, &login, verdict));
+    }
+
+    /// A shipment from [`poll_shipment`](Self::poll_shipment) has ended, with the outcome of each message set.
+    pub fn handle_shipment(&mut self, now: Now, shipment: Shipment) {
+        self.at(now, |broker| forwarding::finish(&mut broker.parts, shipment));
     }
 
     /// Bytes have been read. All of them are taken, and the result is the connection's [`flow`](Self::flow).
@@ -176,6 +191,7 @@ impl Router {
             connections.release(store.journal.synced());
             let is_failing = store.is_failing();
             linking::after_commit(&mut broker.parts);
+            forwarding::after_commit(&mut broker.parts.forwarders);
             broker.end_operation();
             if write_failed && is_failing {
                 broker::close_gated(broker);
@@ -244,6 +260,7 @@ impl Router {
             let mut has_more = false;
             match broker.parts.connections[key].phase {
                 Phase::Online(session) => broker::serve(&mut broker.parts, session),
+                Phase::Bridge(index) => bridging::serve(&mut broker.parts, index as usize, key),
                 Phase::Link => has_more = linking::serve(&mut broker.parts, key),
                 _ => {}
             }
@@ -270,7 +287,23 @@ impl Router {
 
     /// A connection to open off the event loop.
     pub fn poll_dial(&mut self) -> Option<Dial> {
-        self.broker.parts.links.dials.pop_front().filter(|_| !self.broker.stopping)
+        let parts = &mut self.broker.parts;
+        while let Some(dial) = parts.dials.pop_front().filter(|_| !self.broker.stopping) {
+            if let Some(target) = target_of(parts, &dial) {
+                return Some(Dial { target, ..dial });
+            }
+        }
+        None
+    }
+
+    /// Messages for a forwarder's destination, to send off the event loop. Drain it before [`poll_disk`](Self::poll_disk).
+    pub fn poll_shipment(&mut self) -> Option<Shipment> {
+        if self.broker.parts.forwarders.due.is_empty() || self.broker.stopping {
+            return None;
+        }
+        let shipment = forwarding::poll(&mut self.broker.parts);
+        self.broker.end_operation();
+        shipment
     }
 
     /// A client's claim to be a user, to check off the event loop. Only a few are out at a time.
@@ -355,6 +388,44 @@ impl Router {
         totals.into_iter().map(|(name, (messages, bytes))| QueueStatus { name, messages, bytes }).collect()
     }
 
+    /// Quiesces a bridge or lets it resume, until the settings are next applied. Tells whether there is one of that name.
+    pub fn set_bridge(&mut self, now: Now, name: &str, quiesced: bool) -> bool {
+        let index = self.broker.parts.settings.bridges.iter().position(|bridge| bridge.name == name);
+        index.map(|index| self.at(now, |broker| bridging::set_quiesced(&mut broker.parts, index, quiesced))).is_some()
+    }
+
+    /// Turns a forwarder on or off, until the settings are next applied. Tells whether there is one of that name.
+    pub fn set_forwarder(&mut self, name: &str, enabled: bool) -> bool {
+        let Parts { settings, forwarders, .. } = &mut self.broker.parts;
+        let Some(index) = settings.forwarders.iter().position(|forwarder| forwarder.name == name) else { return false };
+        forwarders.all[index].enabled = enabled;
+        forwarders.due.insert(index);
+        true
+    }
+
+    /// Starts moving the messages of a dead-letter queue back to the queue that they came from, and gives their number.
+    pub fn replay(&mut self, now: Now, queue: &str) -> Result<u64, ReplayError> {
+        self.at(now, |broker| broker::exit::replay(&mut broker.parts, queue))
+    }
+
+    /// Every bridge, in the order of the settings.
+    pub fn bridges(&self) -> Vec<BridgeStatus> {
+        let parts = &self.broker.parts;
+        parts.bridges.iter().zip(&parts.settings.bridges).map(|(bridge, settings)| bridge.status(settings)).collect()
+    }
+
+    /// Every forwarder, in the order of the settings.
+    pub fn forwarders(&self) -> Vec<ForwarderStatus> {
+        let parts = &self.broker.parts;
+        parts
+            .forwarders
+            .all
+            .iter()
+            .zip(&parts.settings.forwarders)
+            .map(|(forwarder, settings)| forwarder.status(settings))
+            .collect()
+    }
+
     /// Counts what the router holds. This walks all connections and queues, so it is not for every turn.
     pub fn stats(&self) -> Stats {
         let Parts { state, store, connections, links, report, .. } = &self.broker.parts;
@@ -364,16 +435,30 @@ impl Router {
             counters: report.counters,
             connections: connections.len(),
             links: links.up(),
-            sessions: state.sessions.len(),
+            sessions: state.sessions.iter().filter(|session| !session.is_internal()).count(),
             retained: state.retained.len(),
             stored_messages: state.queues.iter().map(|(key, _)| stored(key)).sum(),
             dead_letters: state.dead_letters.keys().filter_map(|id| state.queues.find(*id)).map(stored).sum(),
             buffered_bytes: state.queues.buffered_bytes()
                 + parcel_bytes
                 + links.buffered_bytes()
+                + self
+                    .broker
+                    .parts
+                    .bridges
+                    .iter()
+                    .map(|it| it.buffered_bytes())
+                    .chain(self.broker.parts.forwarders.all.iter().map(|it| it.buffered_bytes()))
+                    .sum::<usize>()
                 + connections.buffered_bytes()
                 + store.journal.pending_bytes(),
             disk_bytes: store.disk_bytes(&state.queues),
         }
     }
+}
+
+/// What waits for a dial, if that is still in the settings.
+fn target_of(parts: &Parts, dial: &Dial) -> Option<DialTarget> {
+    let bridge = || parts.bridges.iter().position(|bridge| bridge.awaits(dial)).map(DialTarget::Bridge);
+    linking::dialler_of(parts, dial).map(DialTarget::Connector).or_else(bridge)
 }

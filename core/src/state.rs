@@ -30,6 +30,10 @@ pub(crate) struct State {
     pub(crate) retained: Retained,
     pub(crate) wills: BTreeMap<QueueId, Will>,
     pub(crate) network: Network,
+    /// For the sessions of bridges.
+    pub(crate) bridged: BTreeMap<QueueKey, crate::bridging::Stored>,
+    /// For the sessions of forwarders. Not stored.
+    pub(crate) sources: BTreeMap<QueueKey, crate::forwarding::Source>,
     /// Not stored, but sessions are bound to their users as they are restored.
     pub(crate) access: Access,
 }
@@ -44,6 +48,8 @@ impl State {
             subscriptions: Subscriptions::new(random.hash(), settings.network.has_links()),
             retained: Retained::new(settings.network.has_links()),
             wills: BTreeMap::new(),
+            bridged: BTreeMap::new(),
+            sources: BTreeMap::new(),
             network: Network::new(settings, random.hash()),
             access: Access::new(&settings.access, &random.hash()),
         }
@@ -56,6 +62,7 @@ impl State {
             return Some(format!("rt${}@{}", self.network[peer].name, self.network.name));
         }
         match self.sessions.get(key) {
+            Some(session) if session.is_internal() => Some(session.client_id[1..].into()),
             Some(session) if queue.durable => Some(format!("{}$mqtt", shown_client_id(&session.client_id))),
             Some(session) => Some(format!("tmp${}", shown_client_id(&session.client_id))),
             None => self
@@ -83,6 +90,7 @@ impl State {
                 let rights = peer.confinement.as_ref().and_then(|confinement| confinement.rights(&self.access));
                 peer.allows(topic) && rights.is_none_or(|rights| rights.allow(Right::Subscribe, topic))
             }
+            None if self.queues[key].exit.is_some() => self.sources.get(&key).is_none_or(|source| source.takes(topic)),
             None => {
                 !self.access.enabled
                     || self.sessions.get(key).is_none_or(|session| self.access.may_receive(session, topic))
@@ -214,6 +222,16 @@ impl State {
                     self.queues.settle(key, number);
                 }
             }
+            Entry::Subscribed { filter, qos, .. } => {
+                let subscribed = &mut self.bridged.entry(key).or_default().subscribed;
+                subscribed.remove(filter);
+                subscribed.extend(qos.map(|qos| (filter.into(), qos)));
+            }
+            Entry::Missed { topic, is_missed, .. } => {
+                let missed = &mut self.bridged.entry(key).or_default().missed;
+                missed.remove(topic);
+                missed.extend(is_missed.then(|| topic.into()));
+            }
             Entry::Replay { at, filter, qos, id, after, .. } => {
                 session.replays.push_back(Replay { at, filter: filter.into(), qos, id, after: after.into() });
             }
@@ -278,6 +296,7 @@ impl State {
 
     fn remove_consumer(&mut self, key: QueueKey) {
         self.subscriptions.remove_all(key);
+        self.bridged.remove(&key);
         self.dead_letters.remove(&self.queues[key].id);
         for group in self.sessions.remove(key).into_iter().flat_map(|session| session.groups) {
             self.change_members(group, |group| group.leave(key));

@@ -29,11 +29,13 @@ pub enum DropReason {
     RouterForgotten,
     /// Its sender or its recipient had no grant for it.
     NotAllowed,
+    /// A forwarder that discards had used up its tries.
+    RetriesExhausted,
 }
 
 impl DropReason {
     /// Every reason.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::SlowSubscriber,
         Self::Absent,
         Self::Expired,
@@ -46,6 +48,7 @@ impl DropReason {
         Self::NoRoute,
         Self::RouterForgotten,
         Self::NotAllowed,
+        Self::RetriesExhausted,
     ];
 }
 
@@ -62,6 +65,7 @@ impl fmt::Display for DropReason {
             Self::Damaged => "damaged on disk",
             Self::Rejected => "rejected by the subscriber",
             Self::NoRoute => "QoS 0 for a router with no route up",
+            Self::RetriesExhausted => "a route had used up its redeliveries",
             Self::NotAllowed => "not allowed by the grants",
             Self::RouterForgotten => "their router was forgotten",
         })

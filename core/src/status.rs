@@ -42,3 +42,44 @@ pub enum ForgetError {
     #[error("a route to that router is up, so it would be learnt again at once")]
     Live,
 }
+
+/// One bridge, from [`Router::bridges`](crate::Router::bridges).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BridgeStatus {
+    /// Its name. Its queue is `bridge$<name>`, and its dead letters are in `dead$bridge$<name>`.
+    pub name: String,
+    /// The version of its connection, if the remote has accepted one.
+    pub connected: Option<spinetail_proto_mqtt::Version>,
+    /// It is disconnected on purpose, or is finishing what is in flight.
+    pub quiesced: bool,
+    /// What has gone wrong since it last connected.
+    pub last_error: Option<String>,
+}
+
+/// One forwarder, from [`Router::forwarders`](crate::Router::forwarders).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ForwarderStatus {
+    /// Its name. Its queue is `route$<name>`, and its dead letters are in `dead$<name>`.
+    pub name: String,
+    /// Whether it sends.
+    pub enabled: bool,
+    /// Why it is failing, if it is.
+    pub last_error: Option<String>,
+    /// The messages that its destination has confirmed since the start.
+    pub delivered: u64,
+    /// The failures since the start after which a message was to be tried again.
+    pub retries: u64,
+}
+
+/// Why [`Router::replay`](crate::Router::replay) did nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReplayError {
+    /// No such queue has messages.
+    #[error("there is no dead-letter queue of that name")]
+    Unknown,
+    /// They have nowhere to go back to.
+    #[error("the route, bridge, shared subscription or persistent session that they were for does not exist now")]
+    NoConsumer,
+}

@@ -25,6 +25,10 @@ pub(crate) enum Timer {
     /// A retained value expires.
     ExpireRetained,
     Network(NetworkTimer),
+    /// A bridge dials.
+    Bridge(u32),
+    /// A forwarder tries again.
+    Forwarder(u32),
 }
 
 #[derive(Debug, Default)]

@@ -21,6 +21,9 @@ pub enum Error {
     NotConnect(u8),
     #[error("a second CONNECT on one connection")]
     SecondConnect,
+    /// A server sent a packet, which starts with this byte, before its CONNACK or where it has no place.
+    #[error("a packet of type {} came out of turn", .0 >> 4)]
+    OutOfTurn(u8),
     #[error("AUTH without an agreed authentication method")]
     UnexpectedAuth,
     #[error("a packet of {size} bytes is too large: the limit is {limit}")]
@@ -130,6 +133,7 @@ impl Error {
             Self::WrongDirection(..)
             | Self::NotConnect(_)
             | Self::SecondConnect
+            | Self::OutOfTurn(_)
             | Self::UnexpectedAuth
             | Self::SessionPresentInRefusal
             | Self::ZeroPacketId(_)

@@ -42,6 +42,7 @@
 
 extern crate alloc;
 
+pub mod client;
 mod error;
 mod options;
 pub mod packet;

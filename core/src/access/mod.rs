@@ -12,7 +12,7 @@ use pattern::{Level, Names, Pattern};
 use crate::{AccessSettings, network::ADDRESS_PREFIX, random::SeededHash, session::Session};
 
 /// The first levels under which an account's name comes second.
-const ACCOUNT_DOMAINS: [&str; 2] = ["$EDC", "$LOG"];
+pub(crate) const ACCOUNT_DOMAINS: [&str; 2] = ["$EDC", "$LOG"];
 
 #[derive(Debug)]
 pub(crate) struct User {

@@ -8,10 +8,11 @@ use super::{Outlet, Parts, outlet::Origin, share};
 use crate::{
     DropReason,
     access::Access,
+    bridging,
     journal::{Batch, Entry},
     linking,
     message::Delivery,
-    queue::{Head, Item, QueueKey, Queues, Trimmed},
+    queue::{Exit, Head, Item, QueueKey, Queues, Trimmed},
     timer::Timer,
     topics::Retained,
 };
@@ -46,6 +47,9 @@ pub(crate) fn enqueue(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
             return parts.report.dropped(DropReason::NoRoute, 1);
         }
         if !queues[key].attached {
+            if item.message.retain && matches!(queues[key].exit, Some(Exit::Bridge(_))) {
+                return bridging::miss(parts, key, item.message.topic);
+            }
             return parts.report.dropped(DropReason::Absent, 1);
         }
         if queues[key].load().qos0_bytes >= parts.settings.qos0_backlog_bytes {
@@ -61,9 +65,19 @@ pub(crate) fn enqueue(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
         parts.store.woken.push(key);
     }
     parts.links.deepest = parts.links.deepest.max(queues[key].bytes());
-    if let Some(peer) = queues[key].peer {
-        linking::schedule(parts, peer);
+    call_consumer(parts, key);
+}
+
+/// Tells another router's link, a bridge or a forwarder that its queue has something, if the queue is for one of those.
+#[inline]
+fn call_consumer(parts: &mut Parts, key: QueueKey) -> bool {
+    match (parts.state.queues[key].peer, parts.state.queues[key].exit) {
+        (Some(peer), _) => linking::schedule(parts, peer),
+        (_, Some(Exit::Bridge(index))) => bridging::wake(parts, index as usize),
+        (_, Some(Exit::Forwarder(index))) => _ = parts.forwarders.due.insert(index as usize),
+        (None, None) => return false,
     }
+    true
 }
 
 /// Lets a queue go on after a read or a timer, whatever its consumer is.
@@ -72,17 +86,21 @@ pub(super) fn wake(parts: &mut Parts, key: QueueKey) {
         return;
     }
     trim(parts, key);
+    if call_consumer(parts, key) {
+        return;
+    }
     let queue = &parts.state.queues[key];
     if let Some(session) = parts.state.sessions.get(key) {
         if let Some(connection) = session.connection {
             parts.connections.port(connection).wake();
         }
-    } else if let Some(peer) = queue.peer {
-        linking::schedule(parts, peer);
     } else if !parts.state.dead_letters.contains_key(&queue.id) {
         share::dispatch(parts, key);
-    } else if queue.backlog.spans.is_empty() {
-        parts.close_queue(key);
+    } else {
+        super::exit::replay_some(parts, key);
+        if parts.state.queues[key].backlog.spans.is_empty() {
+            parts.close_queue(key);
+        }
     }
 }
 
@@ -92,7 +110,9 @@ pub(crate) fn trim(parts: &mut Parts, key: QueueKey) {
     let queue = &parts.state.queues[key];
     if queue.trim_due && !queue.peer.filter(|_| queue.cumulative).is_some_and(|peer| linking::trim_sent(parts, peer)) {
         let Parts { state, store, timers, report, .. } = parts;
-        let (keep_taken, room) = (state.sessions.get(key).is_some(), store.room_for_queues());
+        let has_window =
+            state.sessions.get(key).is_some() && !matches!(state.queues[key].exit, Some(Exit::Forwarder(_)));
+        let (keep_taken, room) = (has_window, store.room_for_queues());
         if let Trimmed::Until(next) = state.queues.trim(key, keep_taken, room, &mut store.journal, report) {
             timers.set(Timer::Queue(key), next);
         }

@@ -4,7 +4,7 @@ use alloc::{string::ToString, vec::Vec};
 use core::mem;
 
 use spinetail_proto_mqtt::{
-    Error,
+    Error, ReasonCode,
     server::{Decoded, Inbound, Outbound, Request, client_id_hint},
 };
 
@@ -30,6 +30,9 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
     }
     if connection.phase == Phase::Link {
         return linking::feed(broker, key, bytes);
+    }
+    if let Phase::Bridge(index) = connection.phase {
+        return crate::bridging::feed(broker, index as usize, key, bytes);
     }
     if connection.pause.is_some() {
         if pace == Pace::MayPause || connection.pause == Some(Pause::Login) {
@@ -98,8 +101,14 @@ pub(crate) fn end_input(broker: &mut Broker, key: ConnectionKey, gone: bool) {
         return connection.credentials.get_or_insert_default().has_ended = true;
     }
     feed(broker, key, &[], Pace::ToTheEnd);
-    let is_link = broker.parts.connections[key].phase == Phase::Link;
-    close(broker, key, if is_link { Cause::fault(None, "its connection was lost") } else { Cause::lost() });
+    let cause = match broker.parts.connections[key].phase {
+        Phase::Link => Cause::fault(None, "its connection was lost"),
+        Phase::Bridge(_) => {
+            Cause::fault(ReasonCode::UNSPECIFIED_ERROR, "the remote closed the connection").by_peer_if(true)
+        }
+        _ => Cause::lost(),
+    };
+    close(broker, key, cause);
 }
 
 fn has_more_than_one_packet(input: &[u8]) -> bool {
@@ -130,8 +139,11 @@ pub(crate) fn resume_stalled(broker: &mut Broker) {
     while !broker.parts.store.is_congested()
         && let Some(key) = broker.parts.connections.pop_stalled()
     {
-        let unparsed = mem::take(&mut broker.parts.connections[key].input);
-        feed(broker, key, &unparsed, Pace::MayPause);
+        // Links and bridges pause only between reads.
+        if let Phase::Online(_) | Phase::Connecting = broker.parts.connections[key].phase {
+            let unparsed = mem::take(&mut broker.parts.connections[key].input);
+            feed(broker, key, &unparsed, Pace::MayPause);
+        }
     }
 }
 

@@ -23,19 +23,25 @@ use crate::{
 pub(crate) struct Cause {
     /// What the client is told, where its version can say it.
     pub(crate) reason: Option<ReasonCode>,
-    text: Cow<'static, str>,
-    fault: bool,
+    pub(crate) text: Cow<'static, str>,
+    pub(crate) fault: bool,
+    /// For a bridge: the remote ended it, and `reason` is what that said.
+    pub(crate) by_peer: bool,
     /// Names a client that has no session.
     pub(crate) client: Option<String>,
 }
 
 impl Cause {
     pub(crate) fn routine(reason: Option<ReasonCode>, text: impl Into<Cow<'static, str>>) -> Self {
-        Self { reason, text: text.into(), fault: false, client: None }
+        Self { reason, text: text.into(), fault: false, by_peer: false, client: None }
     }
 
     pub(crate) fn fault(reason: impl Into<Option<ReasonCode>>, text: impl Into<Cow<'static, str>>) -> Self {
-        Self { reason: reason.into(), text: text.into(), fault: true, client: None }
+        Self { reason: reason.into(), text: text.into(), fault: true, by_peer: false, client: None }
+    }
+
+    pub(crate) fn by_peer_if(self, by_peer: bool) -> Self {
+        Self { by_peer, ..self }
     }
 
     pub(super) fn lost() -> Self {
@@ -89,11 +95,14 @@ pub(crate) fn close(broker: &mut Broker, key: ConnectionKey, cause: Cause) {
     let mut port = parts.connections.port(key);
     let session = match port.connection.phase {
         Phase::Closing | Phase::Aborted => return,
-        Phase::Link => {
+        phase @ (Phase::Link | Phase::Bridge(_)) => {
             port.wake();
             port.connection.begin_closing(until);
             parts.timers.set(Timer::Connection(key), Some(until));
-            return linking::closed(parts, key, &cause.text, cause.fault);
+            return match phase {
+                Phase::Bridge(index) => crate::bridging::closed(parts, index as usize, key, cause),
+                _ => linking::closed(parts, key, &cause.text, cause.fault),
+            };
         }
         Phase::Connecting => None,
         Phase::Online(session) => Some(session),

@@ -7,6 +7,7 @@
 mod budget;
 mod connect;
 mod deliver;
+pub(crate) mod exit;
 mod guard;
 mod input;
 mod lifecycle;
@@ -28,8 +29,8 @@ pub(crate) use input::{Pace, end_input, feed, resume_stalled};
 pub(crate) use lifecycle::{Cause, close, close_gated};
 use outlet::Outlet;
 use publish::Publisher;
-pub(crate) use publish::Source;
-pub(crate) use reload::reconfigure;
+pub(crate) use publish::{Source, release};
+pub(crate) use reload::{configure_exits, reconfigure};
 pub(crate) use retain::COALESCE;
 use spinetail_proto_mqtt::ReasonCode;
 pub(crate) use timeouts::{arm_all, fire, save_retained};
@@ -56,6 +57,10 @@ pub(crate) struct Parts {
     pub(crate) store: Store,
     pub(crate) connections: Connections,
     pub(crate) links: Links,
+    pub(crate) bridges: Vec<crate::bridging::Bridge>,
+    pub(crate) forwarders: crate::forwarding::Forwarders,
+    pub(crate) dead_letters: exit::DeadLetters,
+    pub(crate) dials: alloc::collections::VecDeque<crate::Dial>,
     pub(crate) timers: Timers,
     pub(crate) report: Report,
     pub(crate) random: Random,
@@ -84,8 +89,15 @@ impl Parts {
         self.state.apply(entry);
     }
 
+    /// Makes a change to a durable consumer's progress, and notes it in the journal.
+    #[inline(always)]
+    pub(crate) fn note(&mut self, entry: &Entry<'_>) {
+        self.store.journal.note(entry);
+        self.state.apply(entry);
+    }
+
     /// Has the session's answers wait for its changes so far, if it is durable.
-    fn sync_session(&mut self, key: QueueKey) {
+    pub(crate) fn sync_session(&mut self, key: QueueKey) {
         if let Some(session) = self.state.sessions.get_mut(key).filter(|_| self.state.queues[key].durable) {
             session.gate = self.store.journal.gate();
         }

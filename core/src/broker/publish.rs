@@ -398,7 +398,7 @@ fn refuse(
 
 /// Handles a PUBREL.
 #[inline]
-pub(super) fn release(parts: &mut Parts, key: ConnectionKey, session_key: QueueKey, packet_id: u16) {
+pub(crate) fn release(parts: &mut Parts, key: ConnectionKey, session_key: QueueKey, packet_id: u16) {
     let Some(session) = parts.state.sessions.get_mut(session_key) else { return };
     let (queue, mut port) = (&parts.state.queues[session_key], parts.connections.port(key));
     let mut reason = ReasonCode::PACKET_IDENTIFIER_NOT_FOUND;

@@ -26,6 +26,7 @@ pub(crate) fn reconfigure(broker: &mut Broker, mut new: Settings) -> Vec<&'stati
         }
     }
     linking::close_changed(broker, &new);
+    crate::bridging::close_changed(broker, &new);
 
     let parts = &mut broker.parts;
     parts.connections.reconfigure(&parts.settings, &new);
@@ -37,6 +38,7 @@ pub(crate) fn reconfigure(broker: &mut Broker, mut new: Settings) -> Vec<&'stati
     parts.state.subscriptions.invalidate();
     (parts.allowed, parts.headroom) = Default::default();
     linking::reconfigure(parts, &old);
+    configure_exits(parts, &old);
 
     let (now, has_new_rules) = (parts.now(), old.queue_rules != parts.settings.queue_rules);
     let keys: Vec<_> = parts.state.queues.iter().map(|(key, _)| key).collect();
@@ -58,6 +60,14 @@ pub(crate) fn reconfigure(broker: &mut Broker, mut new: Settings) -> Vec<&'stati
         broker.end_operation();
     }
     kept
+}
+
+/// Makes the bridges and forwarders those of the settings, which have replaced `old`.
+pub(crate) fn configure_exits(parts: &mut Parts, old: &Settings) {
+    crate::bridging::configure(parts, &old.bridges);
+    crate::forwarding::configure(parts, &old.forwarders);
+    super::exit::close_unused(parts);
+    parts.state.subscriptions.invalidate();
 }
 
 fn reason_to_close(parts: &Parts, key: crate::connection::ConnectionKey, new: &Settings) -> Option<String> {

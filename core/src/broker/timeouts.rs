@@ -45,8 +45,13 @@ pub(crate) fn fire(broker: &mut Broker, timer: Timer) {
     let parts = &mut broker.parts;
     match timer {
         Timer::Network(timer) => linking::fire(broker, timer),
-        Timer::Connection(key) if parts.connections[key].phase == Phase::Link => linking::check(broker, key),
-        Timer::Connection(key) => check_connection(broker, key),
+        Timer::Bridge(index) => crate::bridging::dial(parts, index as usize),
+        Timer::Forwarder(index) => _ = parts.forwarders.due.insert(index as usize),
+        Timer::Connection(key) => match parts.connections[key].phase {
+            Phase::Link => linking::check(broker, key),
+            Phase::Bridge(index) => crate::bridging::check(broker, index as usize, key),
+            _ => check_connection(broker, key),
+        },
         Timer::Session(key) => lifecycle::expire_session(broker, key),
         Timer::Will(queue) => lifecycle::publish_will(broker, queue),
         Timer::Queue(key) => {
@@ -92,7 +97,9 @@ fn check_connection(broker: &mut Broker, key: ConnectionKey) {
         Phase::Connecting if connection.pause == Some(Pause::Login) => {
             Cause::fault(ReasonCode::SERVER_BUSY, "it waited too long for its password to be checked")
         }
-        Phase::Connecting | Phase::Link => Cause::fault(None, "it sent no CONNECT within the zombi-connection-timeout"),
+        Phase::Connecting | Phase::Link | Phase::Bridge(_) => {
+            Cause::fault(None, "it sent no CONNECT within the zombi-connection-timeout")
+        }
         Phase::Online(_) if connection.deadline.is_some_and(|at| at <= now) => {
             Cause::fault(None, "a publish was refused because the store or a queue is full, and MQTT 3 cannot say so")
         }

@@ -81,6 +81,8 @@ pub(crate) enum Phase {
     Online(QueueKey),
     /// Is a link to another router.
     Link,
+    /// Is the connection of the bridge with this index.
+    Bridge(u32),
     /// Sends its last bytes.
     Closing,
     /// Has lingered for too long.
@@ -297,6 +299,11 @@ impl Connections {
 
     pub(crate) fn len(&self) -> usize {
         self.slots.len()
+    }
+
+    /// The index for connections that have no listener.
+    pub(crate) fn default_listener(&self) -> usize {
+        self.listeners.len() - 1
     }
 
     pub(crate) fn keys(&self) -> Vec<ConnectionKey> {

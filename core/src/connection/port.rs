@@ -45,6 +45,16 @@ impl Port<'_> {
         result
     }
 
+    /// Writes a packet of the client's side, in order with the messages.
+    pub(crate) fn write_in_turn<T>(&mut self, write: impl FnOnce(&mut alloc::vec::Vec<u8>) -> T) -> T {
+        self.write(Kind::Delivery, Batch::NONE, 0, 0, |_, output| write(&mut output.copied))
+    }
+
+    /// Writes one behind all replies.
+    pub(crate) fn write_last(&mut self, write: impl FnOnce(&mut alloc::vec::Vec<u8>)) {
+        self.write(Kind::Reply, Batch::NONE, 0, 0, |_, output| write(&mut output.copied));
+    }
+
     /// Makes room for `size` more bytes in a buffer that a link has taken from its wire.
     pub(crate) fn reserve(&mut self, buffer: &mut alloc::vec::Vec<u8>, size: usize) {
         self.shared.grow(buffer, size, self.listener.output_step_bytes);

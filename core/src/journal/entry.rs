@@ -64,6 +64,11 @@ stored_enum! {
         /// That replay has sent `topic`, or has ended.
         29 => ReplayStep { queue: QueueId, at: Number, topic: Option<&'a [u8]> },
 
+        /// A bridge's session at its remote has this subscription, or with `None` no longer has it.
+        70 => Subscribed { queue: QueueId, filter: &'a str, qos: Option<QoS> },
+        /// A bridge's remote has yet to be sent this retained topic's value, or has now been.
+        71 => Missed { queue: QueueId, topic: &'a [u8], is_missed: bool },
+
         /// A retained value. An empty payload deletes it.
         30 => Retain { number: Number, clock: u64, holder: Holder<&'a str>, message: Message<'a> },
         /// The will of the connection to the session of `queue`, which need not be durable, with its user and client id.
@@ -151,6 +156,8 @@ impl Entry<'_> {
             | Self::Paid { queue, .. }
             | Self::Mail { queue, .. }
             | Self::Forget { queue, .. }
+            | Self::Subscribed { queue, .. }
+            | Self::Missed { queue, .. }
             | Self::Mailed { queue } => Some(queue),
         }
     }

@@ -5,60 +5,35 @@ use core::{net::SocketAddr, time::Duration};
 
 use super::{NetworkTimer, join, link::Endpoint};
 use crate::{
-    ConnectionId, Dial, Event, NetworkSettings,
+    ConnectionId, Dial, DialTarget, Event, NetworkSettings,
     broker::{Broker, Cause, Parts, close},
-    connection::ConnectionKey,
+    dial::{Activity, Dialler},
     timer::Timer,
 };
-
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Activity {
-    Idle,
-    /// With the dial's ticket.
-    Dialling(u64),
-    Linked(ConnectionKey),
-}
-
-#[derive(Debug)]
-pub(super) struct Connector {
-    enabled: bool,
-    activity: Activity,
-    retry: Duration,
-}
-
-impl Connector {
-    pub(super) fn new(enabled: bool) -> Self {
-        Self { enabled, activity: Activity::Idle, retry: FIRST_RETRY }
-    }
-}
 
 fn timer(index: usize) -> Timer {
     Timer::Network(NetworkTimer::Dial(index as u32))
 }
 
 pub(super) fn dial(parts: &mut Parts, index: usize) {
-    let (connector, network) = (&mut parts.links.connectors[index], &parts.settings.network);
-    if connector.enabled && connector.activity == Activity::Idle {
-        let ticket = parts.random.draw();
-        connector.activity = Activity::Dialling(ticket);
-        let settings = &network.connectors[index];
-        parts.links.dials.push_back(Dial {
-            connector: index,
-            host: settings.host.clone(),
-            port: settings.port,
-            timeout: network.stage_timeout,
-            ticket,
-        });
-    }
+    let network = &parts.settings.network;
+    let address = (&*network.connectors[index].host, network.connectors[index].port);
+    parts.dials.extend(parts.links.connectors[index].dial(
+        DialTarget::Connector(index),
+        address,
+        network.stage_timeout,
+        &mut parts.random,
+    ));
 }
 
-/// Takes the result of a dial.
-pub(crate) fn dialled(broker: &mut Broker, dial: &Dial, result: Result<SocketAddr, String>) -> Option<ConnectionId> {
+/// The connector that waits for a dial.
+pub(crate) fn dialler_of(parts: &Parts, dial: &Dial) -> Option<usize> {
+    parts.links.connectors.iter().position(|connector| connector.awaits(dial))
+}
+
+/// Takes the result of a connector's dial.
+pub(crate) fn dialled(broker: &mut Broker, index: usize, result: Result<SocketAddr, String>) -> Option<ConnectionId> {
     let parts = &mut broker.parts;
-    let index =
-        parts.links.connectors.iter().position(|connector| connector.activity == Activity::Dialling(dial.ticket))?;
     let address = match result {
         Ok(address) => address,
         Err(cause) => {
@@ -69,21 +44,17 @@ pub(crate) fn dialled(broker: &mut Broker, dial: &Dial, result: Result<SocketAdd
         }
     };
     let (id, key) = join::open(parts, Endpoint::Connector(index), address);
-    parts.links.connectors[index].activity = Activity::Linked(key);
+    parts.links.connectors[index].activity = Activity::Connected(key);
     if broker.stopping || !broker.parts.links.connectors[index].enabled {
         close(broker, key, Cause::routine(None, "the connector was turned off"));
     }
     Some(id)
 }
 
-/// Has the connector dial again, at once and with no memory of failures if its link `lasted`. Gives the pause.
+/// Has the connector dial again, with no memory of failures if its link `lasted`. Gives the pause.
 pub(super) fn retry(parts: &mut Parts, index: usize, lasted: bool) -> Duration {
     let connector = &mut parts.links.connectors[index];
-    let most = parts.settings.network.connectors[index].max_retry;
-    let longest = if lasted { FIRST_RETRY } else { connector.retry }.min(most);
-    (connector.activity, connector.retry) = (Activity::Idle, longest.saturating_mul(2));
-    // Sites that lost their hub together must not all come back together.
-    let pause = longest - longest / 4 / 256 * (parts.random.draw() % 256) as u32;
+    let pause = connector.retry(lasted, parts.settings.network.connectors[index].max_retry, &mut parts.random);
     parts.timers.set(timer(index), connector.enabled.then(|| parts.store.journal.now() + pause));
     pause
 }
@@ -97,14 +68,9 @@ pub(super) fn reconfigure(parts: &mut Parts, old: &NetworkSettings) {
         parts
             .links
             .connectors
-            .push(same.map_or_else(|| Connector::new(settings.enabled), |same| before.swap_remove(same).0));
+            .push(same.map_or_else(|| Dialler::new(settings.enabled), |same| before.swap_remove(same).0));
         parts.timers.set(timer(index), Some(parts.store.journal.now()));
     }
-    let connectors = &parts.links.connectors;
-    parts.links.dials.retain_mut(|dial| {
-        let index = connectors.iter().position(|connector| connector.activity == Activity::Dialling(dial.ticket));
-        index.inspect(|index| dial.connector = *index).is_some()
-    });
 }
 
 pub(crate) fn set_connector(broker: &mut Broker, index: usize, enabled: bool) {
@@ -112,9 +78,11 @@ pub(crate) fn set_connector(broker: &mut Broker, index: usize, enabled: bool) {
     else {
         return;
     };
-    (connector.enabled, connector.retry) = (enabled, FIRST_RETRY);
+    connector.set(enabled);
     match connector.activity {
-        Activity::Linked(key) if !enabled => close(broker, key, Cause::routine(None, "the connector was turned off")),
+        Activity::Connected(key) if !enabled => {
+            close(broker, key, Cause::routine(None, "the connector was turned off"))
+        }
         _ if broker.stopping => {}
         _ => dial(&mut broker.parts, index),
     }

@@ -26,14 +26,13 @@ use crate::{
     broker::{Broker, Cause, Parts, close},
     clock::earlier,
     connection::{ConnectionKey, Pause, Phase},
+    dial::LASTED,
     timer::Timer,
 };
 
 const MISSED_KEEPALIVES: u32 = 5;
 /// A link whose name another claims has this long, beyond its usual round trips, to show that it is alive.
 const PROBE: Duration = Duration::from_secs(3);
-/// A link that was up for this long resets its connector's backoff.
-const LASTED: Duration = Duration::from_secs(5);
 
 /// What this router takes in one transfer on that endpoint.
 pub(super) fn own_limits(network: &NetworkSettings, endpoint: Endpoint) -> Limits {

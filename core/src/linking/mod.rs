@@ -21,13 +21,13 @@ mod steer;
 mod values;
 
 use alloc::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     vec::Vec,
 };
 
 pub(crate) use announce::refresh;
 pub(crate) use confine::Confinement;
-pub(crate) use dial::{dialled, set_connector};
+pub(crate) use dial::{dialled, dialler_of, set_connector};
 pub(crate) use input::feed;
 pub(crate) use join::{accept, check, closed};
 use link::Link;
@@ -45,13 +45,14 @@ pub(crate) use steer::{Address, address, steer};
 pub(crate) use values::resend_later;
 
 use crate::{
-    Dial, Settings,
-    broker::Parts,
+    Settings,
+    broker::{Parts, exit::store_for},
     clock::Time,
     connection::ConnectionKey,
+    dial::Dialler,
     journal::{Batch, Entry, Stamp},
     network::PeerKey,
-    queue::{QueueId, QueueKey},
+    queue::QueueId,
     random::Random,
     state::State,
     timer::Timer,
@@ -80,8 +81,7 @@ pub(crate) enum NetworkTimer {
 #[derive(Debug)]
 pub(crate) struct Links {
     open: BTreeMap<ConnectionKey, Link>,
-    connectors: Vec<dial::Connector>,
-    pub(crate) dials: VecDeque<Dial>,
+    connectors: Vec<Dialler>,
     /// Counts the links that have come up.
     serial: u64,
 
@@ -104,7 +104,6 @@ pub(crate) struct Links {
     pub(crate) deepest: u64,
     /// Routers that are owed retained values.
     owing: BTreeSet<PeerKey>,
-    unroutable: Option<QueueId>,
     /// Until then, the log need not say again that messages are unroutable.
     quiet_until: Time,
     /// For the messages of the envelope that is being made.
@@ -115,12 +114,12 @@ impl Links {
     /// Starts an epoch, and adds what the settings say to a recovered state. The opening checkpoint stores both.
     pub(crate) fn open(settings: &Settings, state: &mut State, stamp: &mut Stamp, random: &mut Random) -> Self {
         let network = &settings.network;
-        let waiting = state
-            .network
-            .iter()
-            .map(|peer| &state.queues[peer.queue].backlog)
-            .filter(|backlog| !backlog.spans.is_empty());
-        let oldest = waiting.map(|backlog| backlog.cursor).min().unwrap_or(stamp.next_number);
+        // A forwarder's messages have their epoch in their ids.
+        let is_numbered = |(key, queue): &(_, &crate::queue::Queue)| {
+            queue.cumulative || state.sessions.get(*key).is_some_and(|it| it.is_internal())
+        };
+        let waiting = state.queues.iter().filter(is_numbered).filter_map(|(_, queue)| queue.backlog.bounds());
+        let oldest = waiting.map(|(first, _)| first).min().unwrap_or(stamp.next_number);
         state.network.lineage.begin(
             random.draw(),
             stamp.next_number,
@@ -144,8 +143,7 @@ impl Links {
         (0..=state.network.keys().count()).for_each(|destination| news.add(destination));
         Self {
             open: BTreeMap::new(),
-            connectors: network.connectors.iter().map(|connector| dial::Connector::new(connector.enabled)).collect(),
-            dials: VecDeque::new(),
+            connectors: network.connectors.iter().map(|connector| Dialler::new(connector.enabled)).collect(),
             serial: 0,
             policy: Policy { hop_limit: network.hop_limit, filters: network.route_filters.clone() },
             own_interest,
@@ -158,7 +156,6 @@ impl Links {
             early_bytes: 0,
             deepest: 0,
             owing: state.network.keys().filter(|key| !state.network[*key].owed.is_empty()).collect(),
-            unroutable: state.dead_letters.iter().find(|(_, name)| ***name == *steer::UNROUTABLE).map(|(id, _)| *id),
             quiet_until: Time::default(),
             cargo: Vec::new(),
         }
@@ -253,15 +250,4 @@ fn peer_named(parts: &mut Parts, name: &str) -> Option<PeerKey> {
 /// The id by which the journal knows a router.
 fn id_of(parts: &Parts, key: PeerKey) -> QueueId {
     parts.state.queues[parts.state.network[key].queue].id
-}
-
-/// Stores a message for one queue, whatever its limits, and queues it.
-fn store_for(parts: &mut Parts, key: QueueKey, tag: &[u8], message: &crate::message::Message<'_>) {
-    use crate::{codec::Field, journal::Recipient, message::Delivery, queue::Item};
-    let delivery = Delivery { qos: spinetail_proto_mqtt::QoS::AtLeastOnce, retain: false, tag };
-    let (number, mut recipient) = (parts.store.journal.next_number(), Vec::new());
-    Recipient { queue: parts.state.queues[key].id, durable: true, delivery }.put(&mut recipient);
-    let spot = parts.store.journal.record_message(number, &recipient, 1, message);
-    parts.state.queues.store(key, number, message, spot);
-    crate::broker::enqueue(parts, key, &Item { number, stored: true, gate: Batch::NONE, delivery, message: *message });
 }

@@ -10,7 +10,6 @@ use crate::{
     Event,
     broker::Parts,
     codec::Field,
-    journal::Entry,
     message::Message,
     network::{ADDRESS_PREFIX, Tag, is_local},
     queue::QueueKey,
@@ -18,7 +17,7 @@ use crate::{
     topics::{Holder, Matches},
 };
 
-pub(super) const UNROUTABLE: &str = "unroutable";
+const UNROUTABLE: &str = "unroutable";
 const LOG_UNROUTABLE_EVERY: Duration = Duration::from_secs(10);
 
 /// Where a message to `$router/<name>/<topic>` goes.
@@ -60,12 +59,7 @@ pub(super) fn unroutable(parts: &mut Parts, router: &str, reason: &str) -> Queue
         parts.links.quiet_until = parts.now() + LOG_UNROUTABLE_EVERY;
         parts.report.event(Event::Unroutable { router: router.into(), cause: reason.into() });
     }
-    parts.links.unroutable.and_then(|id| parts.state.queues.find(id)).unwrap_or_else(|| {
-        let queue = *parts.links.unroutable.insert(parts.store.journal.next_queue_id());
-        let key = parts.state.queues.open(queue, true);
-        parts.commit(&Entry::DeadLetter { queue, name: UNROUTABLE });
-        key
-    })
+    crate::broker::exit::dead_letters(parts, UNROUTABLE)
 }
 
 /// Corrects the `matches` of a message that was published here. `retained` is its clock, if it is retained.

@@ -71,6 +71,13 @@ pub(crate) enum Reading {
     Out(u32),
 }
 
+/// An index into the settings' bridges or forwarders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Bridge(u32),
+    Forwarder(u32),
+}
+
 #[derive(Debug)]
 pub(crate) struct Queue {
     pub(crate) id: QueueId,
@@ -92,6 +99,8 @@ pub(crate) struct Queue {
     unclaimed: Option<Box<Range<Number>>>,
     /// The router whose queue it is.
     pub(crate) peer: Option<PeerKey>,
+    /// The bridge or forwarder that consumes it.
+    pub(crate) exit: Option<Exit>,
     /// Its consumer takes nothing, and [discards](Queues::discard) all up to some message at once.
     pub(crate) cumulative: bool,
     rule: Option<u32>,
@@ -202,6 +211,7 @@ impl Queues {
                 quiet_until: Time::default(),
                 unclaimed: None,
                 peer: None,
+                exit: None,
                 cumulative: false,
                 rule: None,
             };

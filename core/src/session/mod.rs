@@ -103,6 +103,7 @@ impl Session {
     /// When it ends, if its client stays away.
     pub(crate) fn ends(&self, timeout: SessionTimeout) -> Option<Time> {
         match Lifetime::new(self.expiry, timeout) {
+            _ if self.is_internal() => None,
             Lifetime::Unlimited => None,
             Lifetime::Expiry(after) | Lifetime::Timeout(after) => Some(self.absent_since? + after),
         }
@@ -112,6 +113,11 @@ impl Session {
     #[inline]
     pub(crate) fn is_caught_up(&self) -> bool {
         self.replays.is_empty() && self.window.next_unsent().is_none()
+    }
+
+    /// Whether it belongs to a bridge or a forwarder. The rest of its id is then its queue's name.
+    pub(crate) fn is_internal(&self) -> bool {
+        self.client_id.starts_with('\0')
     }
 
     /// Its owner's index among the users.

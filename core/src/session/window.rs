@@ -128,6 +128,13 @@ impl Window {
         self.next_id
     }
 
+    /// An id for a packet that is not a PUBLISH. It comes round again only after all others.
+    pub(crate) fn spend_id(&mut self) -> u16 {
+        let id = self.free_id();
+        (self.next_id, self.free_ids) = (id.wrapping_add(1), self.free_ids - 1);
+        id
+    }
+
     #[cold]
     fn find_free_ids(&mut self) {
         let mut used: alloc::vec::Vec<_> = self.flights.iter().map(|flight| flight.packet_id).chain([0]).collect();

@@ -1,12 +1,14 @@
 //! What an operator can choose. The defaults are the product's defaults.
 
 mod access;
+mod exits;
 mod network;
 
 use alloc::{string::String, vec, vec::Vec};
 use core::time::Duration;
 
 pub use access::{AccessSettings, AccountSettings, Grant, GroupSettings, ResourceLimits, UserSettings};
+pub use exits::{BridgeSettings, BridgeTopic, Direction, Domain, ForwarderSettings, RetryPolicy};
 pub use network::{
     AnnounceFilter, ConnectorSettings, LinkSettings, NeighbourSettings, NetworkSettings, SharedMechanism,
     StaticSubscription,
@@ -39,6 +41,10 @@ pub struct Settings {
     pub store: StoreSettings,
     /// The links to other routers.
     pub network: NetworkSettings,
+    /// The bridges to other MQTT brokers.
+    pub bridges: Vec<BridgeSettings>,
+    /// The forwarders to Kafka and REST.
+    pub forwarders: Vec<ForwarderSettings>,
     /// Who may do what.
     pub access: AccessSettings,
     /// How much clients may make the router hold.
@@ -59,6 +65,8 @@ impl Default for Settings {
             queue_rules: Vec::new(),
             store: StoreSettings::default(),
             network: NetworkSettings::default(),
+            bridges: Vec::new(),
+            forwarders: Vec::new(),
             access: AccessSettings::default(),
             limits: ResourceLimits::default(),
         }
@@ -119,7 +127,7 @@ pub enum SessionTimeout {
 #[derive(Clone, Debug, PartialEq)]
 pub struct QueueRule {
     /// Matched against `<client id>$mqtt`, `tmp$<client id>`, `$share/<group>/<filter>`, `dead$<client id>`,
-    /// `rt$<destination>@<local>` or `unroutable`.
+    /// `rt$<destination>@<local>`, `bridge$<name>`, `route$<name>` or `unroutable`.
     pub name: LikePattern,
     /// What holds for those queues.
     pub limits: QueueLimits,

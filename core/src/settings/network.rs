@@ -15,7 +15,7 @@ use crate::{LikePattern, RouteFilter};
 pub struct NetworkSettings {
     /// [`Router::handle_link_accept`](crate::Router::handle_link_accept) takes an index into this list.
     pub listeners: Vec<LinkSettings>,
-    /// [`Dial::connector`](crate::Dial::connector) is an index into this list.
+    /// [`DialTarget::Connector`](crate::DialTarget::Connector) has an index into this list.
     pub connectors: Vec<ConnectorSettings>,
     /// Routers for which addressed messages wait, even if they have never been seen.
     pub static_routes: Vec<String>,

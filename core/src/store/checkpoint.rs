@@ -124,6 +124,13 @@ fn put_session(out: &mut Writer, state: &State, key: QueueKey, queue: &Queue, se
             out.put(&Entry::Subscribe { queue, filter: &group.name, options, id });
         }
     }
+    if let Some(stored) = state.bridged.get(&key) {
+        stored
+            .subscribed
+            .iter()
+            .for_each(|(filter, qos)| out.put(&Entry::Subscribed { queue, filter, qos: Some(*qos) }));
+        stored.missed.iter().for_each(|topic| out.put(&Entry::Missed { queue, topic, is_missed: true }));
+    }
     for packet_id in session.held.iter() {
         out.put(&Entry::Hold { queue, packet_id });
     }

@@ -14,6 +14,7 @@ mod request;
 pub use inbound::{Decoded, Inbound};
 pub use outbound::{Outbound, Outgoing};
 pub use reply::Reply;
+pub(crate) use request::Sorted;
 pub use request::{Connect, Incoming, Request, Subscribe, Unsubscribe, Will};
 
 pub use crate::TooLarge;

@@ -54,11 +54,11 @@ impl Outbound {
     /// For the client that sent `connect`. The first topics sent get aliases, until there are as many as the client or
     /// `alias_limit` allows, or their names add up to 32 KiB.
     pub fn for_client(connect: &Connect<'_>, alias_limit: u16) -> Self {
-        Self {
-            max_packet_bytes: connect.max_packet_bytes,
-            alias_maximum: connect.alias_maximum.min(alias_limit),
-            ..Self::new(connect.version)
-        }
+        Self::with_limits(connect.version, connect.max_packet_bytes, connect.alias_maximum.min(alias_limit))
+    }
+
+    pub(crate) const fn with_limits(version: Version, max_packet_bytes: u32, alias_maximum: u16) -> Self {
+        Self { aliases: None, max_packet_bytes, alias_maximum, version }
     }
 
     /// The connection's version.

@@ -195,17 +195,22 @@ impl<'a> Unsubscribe<'a> {
 
 /// A message's properties, sorted into those for the broker and those for the subscribers.
 #[derive(Default)]
-pub(super) struct Sorted<'a> {
-    pub(super) forwarded: &'a [u8],
-    pub(super) expiry: Option<u32>,
-    pub(super) alias: Option<u16>,
+pub(crate) struct Sorted<'a> {
+    pub(crate) forwarded: &'a [u8],
+    pub(crate) expiry: Option<u32>,
+    pub(crate) alias: Option<u16>,
     delay: u32,
 }
 
 impl<'a> Sorted<'a> {
     #[inline]
-    pub(super) fn new(properties: Properties<'a>, scratch: &'a mut Vec<u8>) -> Self {
-        const OURS: [PropertyId; 3] = [PropertyId::MessageExpiry, PropertyId::TopicAlias, PropertyId::WillDelay];
+    pub(crate) fn new(properties: Properties<'a>, scratch: &'a mut Vec<u8>) -> Self {
+        const OURS: [PropertyId; 4] = [
+            PropertyId::SubscriptionIdentifier,
+            PropertyId::MessageExpiry,
+            PropertyId::TopicAlias,
+            PropertyId::WillDelay,
+        ];
         if OURS.into_iter().any(|id| properties.contains(id)) {
             Self::cut(properties, scratch)
         } else {
@@ -224,6 +229,7 @@ impl<'a> Sorted<'a> {
                 Property::MessageExpiry(seconds) => sorted.expiry = Some(seconds),
                 Property::TopicAlias(alias) => sorted.alias = Some(alias),
                 Property::WillDelay(seconds) => sorted.delay = seconds,
+                Property::SubscriptionIdentifier(_) => {}
                 _ if run.end == offset => run.end += size,
                 _ => {
                     scratch.extend_from_slice(&bytes[run]);

@@ -34,6 +34,8 @@ pub(crate) enum Error {
     Control(#[from] ControlError),
     #[error("nothing was changed: answer y, or give --yes")]
     NotConfirmed,
+    #[error("{0}")]
+    Password(&'static str),
 }
 
 impl Error {

@@ -13,6 +13,7 @@ mod net;
 mod process;
 pub mod schedule;
 mod scheduler;
+pub mod users;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

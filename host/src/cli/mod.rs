@@ -2,6 +2,7 @@
 
 mod check;
 mod operate;
+mod passwd;
 mod run;
 mod show;
 mod verify;
@@ -52,6 +53,8 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         config: PathBuf,
     },
+    /// Print the hash of a password, which is asked for or read from standard input
+    Passwd,
     #[command(flatten)]
     Operate(operate::Command),
     /// Work on a data directory that no broker is using
@@ -81,6 +84,7 @@ pub fn main(runtime: Runtime) -> ExitCode {
             log::start(arguments.log_format, arguments.log_level).map(|()| run::run(runtime, options))
         }
         Command::Check { config } => check::check(&config).map(|()| ExitCode::SUCCESS),
+        Command::Passwd => passwd::passwd().map(|()| ExitCode::SUCCESS),
         Command::Operate(command) => operate::operate(command).map(|()| ExitCode::SUCCESS),
         Command::Store(StoreCommand::Verify { directory, data_dir }) => {
             data_directory(directory.or(data_dir)).and_then(|path| verify::verify(&path)).map(|()| ExitCode::SUCCESS)

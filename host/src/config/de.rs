@@ -5,6 +5,7 @@
 //! | a `bool`, `String`, plain enum or type from `values` | an attribute, with its references replaced |
 //! | a struct | a child element |
 //! | a `Vec<T>` | a child element whose children have `T`'s serde name as their tag, and distinct `name`s |
+//! | a `Vec` of an enum | the same, where each child's tag is that of a variant |
 //! | an [`At<T>`] | the attribute `T`, and where it is |
 //! | `_some_name: Ignored` | an attribute or child `some-name` that is only listed as ignored |
 //!
@@ -19,7 +20,7 @@ use serde::{
     Deserialize, Deserializer,
     de::{
         DeserializeOwned, IgnoredAny, IntoDeserializer, Visitor,
-        value::{MapDeserializer, SeqDeserializer},
+        value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer},
     },
     forward_to_deserialize_any,
 };
@@ -187,8 +188,9 @@ impl<'a> Node<'a> {
 
     fn check_names_differ(&self, list: &Element) -> Result<(), ConfigError> {
         let mut seen = HashMap::new();
-        for name in list.children.iter().flat_map(|entry| &entry.attributes).filter(|a| a.name == "name") {
-            if let Some(first) = seen.insert(self.context.value(name)?.trim().to_owned(), name.line) {
+        for entry in &list.children {
+            let Some(name) = entry.attributes.iter().find(|a| a.name == "name") else { continue };
+            if let Some(first) = seen.insert((&entry.tag, self.context.value(name)?.trim().to_owned()), name.line) {
                 return Err(name.error(format!("<{}> already has this name on line {first}; change one", list.tag)));
             }
         }
@@ -225,6 +227,11 @@ impl<'de> Deserializer<'de> for Node<'_> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, ConfigError> {
+        if let Part::Entry(entry) = self.part {
+            expect_tag(entry, variants)?;
+            let variant = std::iter::once((entry.tag.as_str(), self.child(Part::Element(entry))));
+            return visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new(variant)));
+        }
         self.scalar(|value| visitor.visit_enum(self.one_of(&value, variants)?.into_deserializer()))
     }
 

@@ -66,8 +66,8 @@ impl Bind {
 
 pub(super) fn loopback_note(name: &str) -> Note {
     Note::info(&format!(
-        "listener {name:?} is on loopback only, because nothing guards it; to open it to other machines, give it a \
-         <host-access-list> with entries, or set bindaddress=\"0.0.0.0\" to admit everybody"
+        "listener {name:?} is on loopback only, because nothing guards it; to open it to other machines, turn on \
+         authentication, give it a <host-access-list> with entries, or set bindaddress=\"0.0.0.0\" to admit everybody"
     ))
 }
 

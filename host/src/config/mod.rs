@@ -39,6 +39,8 @@ pub struct Config {
     pub link_listeners: Vec<Listener>,
     /// The sockets of `router.network.connectors`, in the same order.
     pub connectors: Vec<Connector>,
+    /// The passwords and hosts of `router.access.users`.
+    pub users: crate::users::Users,
     /// When scheduled connectors are up. Their settings have `enabled: false`.
     pub schedules: Schedules,
     /// The number of event loops, where the file sets it.
@@ -78,6 +80,7 @@ impl Default for Config {
             listeners: vec![Listener { bind: Bind::Address(Ipv4Addr::LOCALHOST.into()), ..Listener::default() }],
             link_listeners: Vec::new(),
             connectors: Vec::new(),
+            users: crate::users::Users::default(),
             schedules: Schedules::default(),
             threads: None,
             reuse_address: true,

@@ -1,5 +1,6 @@
 //! `<router>` and its swiftlets. To add one, write a file with its structs and an `apply`, and put it in [`READ`].
 
+mod accounts;
 mod authentication;
 mod mqtt;
 mod net;
@@ -26,8 +27,9 @@ type Apply = fn(Swiftlet<'_>, &mut Draft) -> Result<(), ConfigError>;
 
 /// Applied in this order, whatever the file's, so that each may rely on those before it.
 const READ: &[(&str, Apply)] = &[
-    ("sys$authentication", authentication::apply),
     ("sys$net", net::apply),
+    ("sys$accounts", accounts::apply),
+    ("sys$authentication", authentication::apply),
     ("sys$store", store::apply),
     ("sys$queuemanager", queue_manager::apply),
     ("sys$mqtt", mqtt::apply),
@@ -74,6 +76,9 @@ struct Draft {
     config: Config,
     max_chunk_bytes: Option<u64>,
     ports: sockets::Ports,
+    groups: authentication::Groups,
+    /// Whether authentication is a guard that opens MQTT listeners to the network.
+    logins_guard: bool,
     /// As they are written, which is the form for messages.
     connector_names: Vec<String>,
 }

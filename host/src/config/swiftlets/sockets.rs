@@ -41,8 +41,11 @@ impl FromStr for BindAddress {
     }
 }
 
-pub(super) fn access_list(elements: &[AccessElement], draft: &Draft) -> Result<HostAccess, ConfigError> {
-    let entries = || elements.iter().map(|entry| &entry.name);
+pub(super) fn access_list<'a>(
+    elements: impl IntoIterator<Item = &'a AccessElement> + Clone,
+    draft: &Draft,
+) -> Result<HostAccess, ConfigError> {
+    let entries = || elements.clone().into_iter().map(|entry| &entry.name);
     if let Some(entry) = entries().find(|entry| entry.value.0.needs_names() && !draft.config.resolve_host_names) {
         return Err(entry.error(
             "a host name needs DNS, but sys$net has dns-resolve-enabled=\"false\"; turn it on, or use an address",

@@ -36,7 +36,11 @@ pub(super) struct ListenerElement {
 /// The listener of a file that has no `sys$mqtt`.
 pub(super) fn apply_default(draft: &mut Draft) {
     let settings = ListenerSettings::default();
-    draft.config.notes.push(loopback_note(&settings.name));
+    if draft.logins_guard {
+        draft.config.listeners.iter_mut().for_each(|listener| listener.bind = Bind::All);
+    } else {
+        draft.config.notes.push(loopback_note(&settings.name));
+    }
     draft.config.listeners.iter().for_each(|listener| draft.ports.add(listener, "the default MQTT listener".into()));
     draft.config.router.listeners.clear();
     add_settings(settings, draft);
@@ -95,7 +99,7 @@ fn add_settings(mut settings: ListenerSettings, draft: &mut Draft) {
 impl ListenerElement {
     fn socket(&self, template: Option<&Template>, draft: &mut Draft) -> Result<Listener, ConfigError> {
         let access = sockets::access_list(&self.host_access_list, draft)?;
-        let bind = sockets::bind(self.bindaddress, !access.is_empty()).unwrap_or_else(|| {
+        let bind = sockets::bind(self.bindaddress, draft.logins_guard || !access.is_empty()).unwrap_or_else(|| {
             draft.config.notes.push(loopback_note(&self.name.value.0));
             Bind::Loopback
         });

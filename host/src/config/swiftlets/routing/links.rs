@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 use spinetail_core::{ConnectorSettings, LinkSettings, Password};
 
+use super::neighbours::{self, NeighbourElement};
 use crate::{
     access::parse_address,
     config::{
@@ -81,6 +82,8 @@ link_element! {
         port: At<Number<0, 65535>>,
         #[serde(default)]
         host_access_list: Vec<AccessElement>,
+        #[serde(default)]
+        routers: Vec<NeighbourElement>,
     }
 }
 
@@ -116,7 +119,7 @@ fn bytes<const MIN: u64>(size: Option<Number<MIN, INTEGER>>, default: usize) -> 
     size.map_or(default, |size| size.0 as usize)
 }
 
-fn password(stated: &At<String>, user: &str, draft: &mut Draft) -> Option<Password> {
+pub(super) fn password(stated: &At<String>, user: &str, draft: &mut Draft) -> Option<Password> {
     let password = stated.value.trim();
     if password.is_empty() && !stated.written.trim().is_empty() {
         let text = format!("{user} has no password, because the variable or file that should hold it is empty");
@@ -128,9 +131,10 @@ fn password(stated: &At<String>, user: &str, draft: &mut Draft) -> Option<Passwo
 impl ListenerElement {
     pub(super) fn apply(&self, draft: &mut Draft) -> Result<(), ConfigError> {
         let link = self.link("link listener", draft.config.link_listeners.len(), draft)?;
+        let link = LinkSettings { neighbours: neighbours::read(&self.routers, draft)?, ..link };
         let access = sockets::access_list(&self.host_access_list, draft)?;
-        let bind =
-            sockets::bind(self.bindaddress, link.password.is_some() || !access.is_empty()).unwrap_or_else(|| {
+        let bind = sockets::bind(self.bindaddress, neighbours::all_need_passwords(&link) || !access.is_empty())
+            .unwrap_or_else(|| {
                 draft.config.notes.push(Note::info(&format!(
                 "link listener {} is on loopback only, because nothing guards it; to open it to other machines, give \
                  it a password or a <host-access-list> with entries, or set bindaddress=\"0.0.0.0\" to admit everybody",

@@ -1,6 +1,7 @@
 //! `sys$routing`: the links to other routers, and the rules for routes.
 
 mod links;
+mod neighbours;
 
 use std::str::FromStr;
 

@@ -279,7 +279,8 @@ impl Queues {
     fn advance(&mut self, key: QueueKey, change: impl FnOnce(&mut Backlog, &mut Segments) -> u64) {
         let queue = &mut self.slots[key.index()];
         let lost = change(&mut queue.backlog, &mut self.segments);
-        if lost > 0 {
+        // After a restart, a cumulative queue's counts can lag behind its receipts, so a surplus is no loss.
+        if lost > 0 && !queue.cumulative {
             self.lost.push((queue.id, lost));
         }
     }

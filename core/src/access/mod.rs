@@ -2,6 +2,8 @@
 
 mod grants;
 mod pattern;
+#[cfg(test)]
+mod tests;
 
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, sync::Arc, vec::Vec};
 

@@ -70,7 +70,8 @@ impl Pattern {
             "#" => Some(Level::Rest),
             _ => literal(level).map(Level::Literal),
         };
-        filter.split('/').map(level).collect::<Option<_>>().map(Self)
+        // Every topic has a first level, so these two are the same.
+        if filter == "+/#" { "#" } else { filter }.split('/').map(level).collect::<Option<_>>().map(Self)
     }
 
     pub(super) fn of_filter(filter: &str) -> Self {

@@ -1,12 +1,19 @@
 //! Applies changed settings to a running router. Connections that they do not concern go on undisturbed.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 use core::mem;
 
 use spinetail_proto_mqtt::ReasonCode;
 
-use super::{Broker, Cause, Parts, close, guard, subscribe};
-use crate::{Settings, access::Access, connection::Phase, linking, queue::QueueKey, timer::Timer};
+use super::{Broker, Cause, Parts, close, guard, lifecycle::withdraw_will, subscribe};
+use crate::{
+    AccessSettings, Settings,
+    access::Access,
+    connection::{ConnectionKey, Phase},
+    linking,
+    queue::QueueKey,
+    timer::Timer,
+};
 
 /// Gives the names of the changed settings that need a restart, and keep their old values until then.
 pub(crate) fn reconfigure(broker: &mut Broker, mut new: Settings) -> Vec<&'static str> {
@@ -19,8 +26,15 @@ pub(crate) fn reconfigure(broker: &mut Broker, mut new: Settings) -> Vec<&'stati
         kept.push("force-sync");
     }
 
+    let change = UserChange::new(&old.access, &new.access);
     for key in broker.parts.connections.keys() {
-        if let Some(text) = reason_to_close(&broker.parts, key, &new) {
+        let expulsion = change.reason_to_close(&broker.parts, key);
+        if let (Some(_), Phase::Online(session)) = (&expulsion, &broker.parts.connections[key].phase) {
+            // Closing would publish its will under the grants that it is losing.
+            let queue = broker.parts.state.queues[*session].id;
+            withdraw_will(&mut broker.parts, queue);
+        }
+        if let Some(text) = removed_listener(&broker.parts, key, &new).or(expulsion) {
             close(broker, key, Cause::routine(Some(ReasonCode::ADMINISTRATIVE_ACTION), text));
             broker.end_operation();
         }
@@ -70,29 +84,41 @@ pub(crate) fn configure_exits(parts: &mut Parts, old: &Settings) {
     parts.state.subscriptions.invalidate();
 }
 
-fn reason_to_close(parts: &Parts, key: crate::connection::ConnectionKey, new: &Settings) -> Option<String> {
-    let (connection, old) = (&parts.connections[key], &parts.settings);
-    let listener = old.listeners.get(connection.listener as usize)?;
-    if !new.listeners.iter().any(|it| it.name == listener.name) {
-        return Some(format!("listener {:?} was removed", listener.name));
+fn removed_listener(parts: &Parts, key: ConnectionKey, new: &Settings) -> Option<String> {
+    let name = &parts.settings.listeners.get(parts.connections[key].listener as usize)?.name;
+    new.listeners.iter().all(|it| it.name != *name).then(|| format!("listener {name:?} was removed"))
+}
+
+/// The new users, worked out once, since there may be as many users as connections.
+struct UserChange<'a> {
+    has_changed: bool,
+    is_enabled: bool,
+    accounts: BTreeMap<&'a str, Option<&'a str>>,
+}
+
+impl<'a> UserChange<'a> {
+    fn new(old: &AccessSettings, new: &'a AccessSettings) -> Self {
+        let accounts = new.users.iter().map(|user| (&*user.name, user.account.as_deref())).collect();
+        Self { has_changed: old != new, is_enabled: new.enabled, accounts }
     }
-    let Phase::Online(session) = connection.phase else {
-        // Its password may have been checked against the old settings.
-        return (connection.credentials.is_some() && old.access != new.access)
-            .then(|| "the users changed while it logged in".into());
-    };
-    let owner = parts.state.sessions.get(session)?.owner.as_ref().filter(|_| old.access.enabled);
-    let account = |settings: &Settings, name: &str| {
-        settings.access.users.iter().find(|user| user.name == name).map(|user| user.account.clone())
-    };
-    match owner {
-        _ if !new.access.enabled => None,
-        None => Some("authentication was turned on".into()),
-        Some(owner) => match account(new, &owner.name) {
-            None => Some(format!("user {:?} was removed", owner.name)),
-            now => (now != account(old, &owner.name))
-                .then(|| format!("user {:?} was moved to another account", owner.name)),
-        },
+
+    fn reason_to_close(&self, parts: &Parts, key: ConnectionKey) -> Option<String> {
+        let (connection, access) = (&parts.connections[key], &parts.state.access);
+        // Only clients have users.
+        parts.settings.listeners.get(connection.listener as usize).filter(|_| self.has_changed)?;
+        let Phase::Online(session) = connection.phase else {
+            // Its password may have been checked against the old settings.
+            return connection.credentials.is_some().then(|| "the users changed while it logged in".into());
+        };
+        let session = parts.state.sessions.get(session).filter(|_| self.is_enabled)?;
+        let Some(user) = session.user().filter(|_| access.enabled).map(|user| &access.users[user as usize]) else {
+            return Some("authentication was turned on".into());
+        };
+        match self.accounts.get(&*user.name) {
+            None => Some(format!("user {:?} was removed", user.name)),
+            Some(account) => (*account != user.account.as_deref())
+                .then(|| format!("user {:?} was moved to another account", user.name)),
+        }
     }
 }
 

@@ -1,0 +1,34 @@
+//! What a change of users does to clients that are connected.
+
+use spinetail_sim::{
+    router::Settings,
+    wire::{Connect, Publish, Will},
+};
+
+use crate::{login, rig::Rig, with_users};
+
+#[test]
+fn a_removed_user_is_disconnected_and_its_will_is_not_published() {
+    let mut rig = Rig::new(with_users(&[("watch", "#"), ("gone", "#")]));
+    let watch = rig.subscriber(login("watch", "watch"), "#");
+    let gone = rig.connect(login("gone", "gone").will(Will::new("cmd", "last word").retain()));
+    rig.reload(with_users(&[("watch", "#")]));
+    assert!(rig.clients[gone].is_closed && !rig.clients[watch].is_closed);
+    rig.expect_logged(r#"user "gone" was removed"#);
+    assert_eq!(rig.received(watch), [""; 0]);
+}
+
+#[test]
+fn a_session_from_before_authentication_is_read_only_within_its_new_owners_grants() {
+    let mut rig = Rig::new(Settings::default());
+    let sleeper = rig.subscriber(Connect::new("dev").persistent(), "#");
+    rig.hang_up(sleeper);
+    let open = rig.connect(Connect::new("open").will(Will::new("dev/will", "will").qos(1)));
+    for topic in ["admin/key", "dev/cmd"] {
+        assert_eq!(rig.publish(open, Publish::new(topic, topic)), 0);
+    }
+    rig.reload(with_users(&[("dev", "dev/#")]));
+    assert!(rig.clients[open].is_closed);
+    let dev = rig.connect(login("dev", "dev").persistent());
+    assert_eq!(rig.received(dev), ["dev/cmd"]);
+}

@@ -3,7 +3,7 @@
 //! The entries that come with every message are not built just to be applied: the live path calls the same methods of
 //! the queue and the window directly. An entry about something unknown is ignored, since damage may have taken it.
 
-use alloc::{borrow::ToOwned, boxed::Box, collections::BTreeMap, format, string::String};
+use alloc::{boxed::Box, collections::BTreeMap, format, string::String};
 
 use spinetail_proto_mqtt::topic::split_shared;
 
@@ -233,15 +233,9 @@ impl State {
                 missed.extend(is_missed.then(|| topic.into()));
             }
             Entry::Replay { at, filter, qos, id, after, .. } => {
-                session.replays.push_back(Replay { at, filter: filter.into(), qos, id, after: after.into() });
+                session.replays.add(Replay { at, filter: filter.into(), qos, id, after: after.into() });
             }
-            Entry::ReplayStep { at, topic, .. } => {
-                let Ok(index) = session.replays.binary_search_by_key(&at, |replay| replay.at) else { return };
-                match topic {
-                    Some(topic) => topic.clone_into(&mut session.replays[index].after),
-                    None => drop(session.replays.remove(index)),
-                }
-            }
+            Entry::ReplayStep { at, topic, .. } => session.replays.step(at, topic),
             _ => {}
         }
     }
@@ -276,7 +270,7 @@ impl State {
         let existed = self.subscription(key, filter).is_some();
         if let Some(session) = self.sessions.get_mut(key) {
             session.subscriptions = session.subscriptions.saturating_sub(existed.into());
-            session.replays.retain(|replay| &*replay.filter != filter);
+            session.replays.remove_filter(filter);
             if let Some(group) = self.groups.find(filter) {
                 session.groups.remove(&group);
                 self.change_members(group, |group| group.leave(key));

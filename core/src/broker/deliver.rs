@@ -1,6 +1,6 @@
 //! Moves messages from a session's queue, and from its replays of retained values, to its connection, in one order.
 
-use alloc::{borrow::ToOwned, vec::Vec};
+use alloc::vec::Vec;
 
 use spinetail_proto_mqtt::{QoS, put_subscription_id};
 
@@ -181,15 +181,11 @@ fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained, access: &Access) -> 
             Origin::Retained,
             access,
         );
-        message.topic.clone_into(&mut outlet.session.replays.front_mut()?.after);
-    } else {
-        outlet.session.replays.pop_front();
-        if outlet.session.replays.is_empty() {
-            outlet.session.replays.shrink_to_fit();
-        }
     }
+    let topic = next.map(|message| message.topic);
+    outlet.session.replays.step(at, topic);
     if is_stored {
-        outlet.note(|queue| Entry::ReplayStep { queue, at, topic: next.map(|message| message.topic) });
+        outlet.note(|queue| Entry::ReplayStep { queue, at, topic });
     }
     Some(())
 }

@@ -2,7 +2,7 @@
 
 use alloc::{borrow::Cow, format, string::String, vec::Vec};
 
-use spinetail_proto_mqtt::{QoS, ReasonCode, server::Reply};
+use spinetail_proto_mqtt::{ReasonCode, server::Reply};
 
 use super::{Broker, Parts, guard, publish::Source, share};
 use crate::{
@@ -146,7 +146,7 @@ fn leave_session(broker: &mut Broker, key: QueueKey) {
         let connections = &mut parts.state.access.users[user as usize].connections;
         *connections = connections.saturating_sub(1);
     }
-    session.replays.retain(|replay| replay.qos > QoS::AtMostOnce);
+    session.replays.remove_qos0();
     session.window.interrupt(|parcel| {
         if let Some(loan) = parcel.loan
             && let Some(key) = parts.state.queues.find(loan.group)

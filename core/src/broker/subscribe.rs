@@ -14,7 +14,7 @@ use crate::{connection::ConnectionKey, journal::Entry, queue::QueueKey, topics::
 pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, request: &Subscribe<'_>) {
     let (queue, id) = (parts.state.queues[key].id, request.subscription_id);
     let mut codes = Vec::new();
-    for (filter, options) in request.filters() {
+    for (filter, mut options) in request.filters() {
         let filter = &*guard::scoped_filter(&parts.state, key, filter);
         let old = parts.state.subscription(key, filter);
         if let Err(refusal) = guard::check_subscribe(parts, key, filter, old.is_none()) {
@@ -25,6 +25,8 @@ pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: Queue
         let is_shared = split_shared(filter).is_some();
         if is_shared {
             join_group(parts, key, filter, old.is_none());
+        } else if parts.connections[connection].is_bridge {
+            (options.no_local, options.retain_as_published) = (true, true);
         }
         if old != Some(Subscriber::session(key, options, id)) {
             parts.change(key, &Entry::Subscribe { queue, filter, options, id });
@@ -35,7 +37,7 @@ pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: Queue
             RetainHandling::Never => false,
         };
         if wants_retained && !is_shared {
-            begin_replay(parts, key, filter, options, id, old.is_some());
+            begin_replay(parts, key, filter, options, id);
         }
         codes.push(options.qos as u8);
     }
@@ -98,21 +100,13 @@ fn join_group(parts: &mut Parts, session: QueueKey, name: &str, is_new_member: b
 }
 
 /// Owes the session the retained values that match. A repeated subscription starts them again.
-fn begin_replay(
-    parts: &mut Parts,
-    key: QueueKey,
-    filter: &str,
-    options: SubscriptionOptions,
-    id: Option<u32>,
-    is_repeat: bool,
-) {
+fn begin_replay(parts: &mut Parts, key: QueueKey, filter: &str, options: SubscriptionOptions, id: Option<u32>) {
     let (queue, at, qos) = (parts.state.queues[key].id, parts.store.journal.next_number(), options.qos);
     if parts.state.retained.next_for_client(filter.as_bytes(), &[], at).is_none() {
         return;
     }
-    let replays = parts.state.sessions.get(key).into_iter().filter(|_| is_repeat).flat_map(|session| &session.replays);
     // Two may wait, so that a filter that stands twice in one packet is answered twice.
-    if let Some(at) = replays.filter(|replay| &*replay.filter == filter).nth(1).map(|replay| replay.at) {
+    if let Some(at) = parts.state.sessions.get(key).and_then(|session| session.replays.of_filter(filter).nth(1)) {
         parts.change(key, &Entry::ReplayStep { queue, at, topic: None });
     }
     let entry = Entry::Replay { queue, at, filter, qos, id, after: &[] };

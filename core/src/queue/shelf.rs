@@ -38,7 +38,7 @@ impl<'a> From<Item<'a>> for Carried<'a> {
     }
 }
 
-/// The sizes of what is on a shelf.
+/// The sizes of what is on a shelf. Each message counts with its tag.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Load {
     pub(crate) qos0_messages: u64,
@@ -71,7 +71,8 @@ impl Shelf {
     }
 
     pub(super) fn push(&mut self, item: &Item<'_>) {
-        let weight = item.message.weight();
+        // With many overlapping filters, the subscription identifiers can far outweigh the message.
+        let weight = item.message.weight().saturating_add(item.delivery.tag.len() as u32);
         let mut inline = *item;
         let mut flags =
             if item.stored { STORED } else { 0 } | if item.delivery.qos == QoS::AtMostOnce { QOS_0 } else { 0 };

@@ -2,19 +2,16 @@
 
 mod group;
 mod id_set;
+mod replays;
 mod window;
 
-use alloc::{
-    boxed::Box,
-    collections::{BTreeSet, VecDeque},
-    vec::Vec,
-};
+use alloc::{boxed::Box, collections::BTreeSet, vec::Vec};
 use core::{hash::BuildHasher, time::Duration};
 
 pub(crate) use group::{Group, Groups};
 use hashbrown::HashTable;
 use id_set::IdSet;
-use spinetail_proto_mqtt::QoS;
+pub(crate) use replays::{Replay, Replays};
 pub(crate) use window::{Awaiting, Cargo, Loan, Parcel, Window};
 
 use crate::{
@@ -23,24 +20,12 @@ use crate::{
     clock::{Time, seconds},
     connection::ConnectionKey,
     journal::{Batch, Entry},
-    message::{Number, OwnedMessage},
+    message::OwnedMessage,
     queue::{QueueId, QueueKey},
     random::SeededHash,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(168 * 3600);
-
-/// The retained values that a new subscription is still owed. They take the place of the number `at` among the
-/// session's messages, and are looked up one by one as the client can take them.
-#[derive(Debug)]
-pub(crate) struct Replay {
-    pub(crate) at: Number,
-    pub(crate) filter: Box<str>,
-    pub(crate) qos: QoS,
-    pub(crate) id: Option<u32>,
-    /// The last topic sent.
-    pub(crate) after: Vec<u8>,
-}
 
 #[derive(Debug)]
 pub(crate) struct Will {
@@ -68,7 +53,7 @@ pub(crate) struct Session {
     pub(crate) window: Window,
     /// The ids of the client's QoS 2 messages that are published and not yet released.
     pub(crate) held: IdSet,
-    pub(crate) replays: VecDeque<Replay>,
+    pub(crate) replays: Replays,
     pub(crate) groups: BTreeSet<QueueKey>,
     /// Some group has left it out of its rotation.
     pub(crate) passed_over: bool,

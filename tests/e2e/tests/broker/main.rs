@@ -13,6 +13,7 @@ mod listeners;
 mod logging;
 mod malformed_connects;
 mod malformed_packets;
+mod many_subscriptions;
 mod matching;
 mod properties;
 mod queue_limits;

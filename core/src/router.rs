@@ -49,7 +49,7 @@ impl Router {
         let links = Links::open(&settings, &mut state, &mut opening.stamp, &mut random);
         let timers = broker::arm_all(&mut state, &settings, &opening, &mut random);
         let gate = opening.gate;
-        let store = Store::open(&settings.store, opening, &mut state);
+        let store = Store::open(&settings, opening, &mut state);
         let connections = Connections::new(&settings);
         let mut parts = Parts {
             settings,
@@ -256,6 +256,9 @@ impl Router {
     pub fn poll_transmit(&mut self, now: Now, connection: ConnectionId, output: &mut Output) -> Flow {
         let Some(key) = self.broker.parts.connections.find(connection) else { return Flow::Abort };
         self.at(now, |broker| {
+            if matches!(broker.parts.connections[key].phase, Phase::Link) && linking::hold(&mut broker.parts, key) {
+                return;
+            }
             let was_listed = broker.parts.connections.hold_wake(key);
             let mut has_more = false;
             match broker.parts.connections[key].phase {

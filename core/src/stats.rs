@@ -27,7 +27,7 @@ pub enum DropReason {
     NoRoute,
     /// It waited for a router that an operator had forgotten.
     RouterForgotten,
-    /// Its sender or its recipient had no grant for it.
+    /// Its sender or its recipient had no grant for it, or an announce filter keeps it from this router.
     NotAllowed,
     /// A forwarder that discards had used up its tries.
     RetriesExhausted,
@@ -66,7 +66,7 @@ impl fmt::Display for DropReason {
             Self::Rejected => "rejected by the subscriber",
             Self::NoRoute => "QoS 0 for a router with no route up",
             Self::RetriesExhausted => "a route had used up its redeliveries",
-            Self::NotAllowed => "not allowed by the grants",
+            Self::NotAllowed => "not allowed by the grants or the announce filters",
             Self::RouterForgotten => "their router was forgotten",
         })
     }

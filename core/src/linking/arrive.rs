@@ -20,8 +20,10 @@ use crate::{
     connection::ConnectionKey,
     journal::{Batch, Entry},
     message::{Delivery, Message},
-    network::{PeerKey, Tag, is_local},
+    network::{Peer, PeerKey, Tag, is_local},
     queue::{Item, QueueKey},
+    state::State,
+    store::Store,
     timer::Timer,
 };
 
@@ -115,6 +117,16 @@ pub(super) fn disregard(parts: &mut Parts, link: ConnectionKey, frame: &Frame<'_
     Ok(())
 }
 
+/// Whether the store can take a transfer, and then some. A full one still takes those that will soon be gone again:
+/// those for this router, and one at a time for each router with a live route.
+pub(super) fn has_room(store: &Store, state: &State, destination: &str, bytes: u64) -> bool {
+    let is_clear = |peer: &Peer| peer.way.live && peer.transit.is_none_or(|queue| state.queues[queue].messages() == 0);
+    let network = &state.network;
+    let moves_on =
+        *network.name == *destination || network.find(destination).is_some_and(|key| is_clear(&network[key]));
+    store.has_room(2 * bytes) || moves_on && store.has_passage(bytes)
+}
+
 fn transfer(
     broker: &mut Broker,
     link: ConnectionKey,
@@ -126,9 +138,12 @@ fn transfer(
     let messages = check(parts, link, envelope, false)?;
     let is_here = envelope.destination == parts.settings.name;
     let Some(joined) = parts.links.joined(link).filter(|joined| joined.receiver.is_open()) else { return Ok(()) };
-    if (messages > 0 || !is_here) && !parts.store.admits(frame.len() as u64, &parts.state.queues, &mut parts.report) {
+    if (messages > 0 || !is_here)
+        && !parts.store.admits(frame.len() as u64, &parts.state.queues, &mut parts.report)
+        && !has_room(&parts.store, &parts.state, envelope.destination, frame.len() as u64)
+    {
         joined.receiver.refuse();
-        joined.needed_bytes = 2 * frame.len() as u64;
+        joined.refused = (envelope.destination.into(), frame.len() as u64);
         return Ok(());
     }
 
@@ -278,6 +293,10 @@ fn apply(broker: &mut Broker, key: PeerKey, envelope: &Envelope<'_>, stretch: &S
 fn publish(broker: &mut Broker, origin: PeerKey, envelope: &Envelope<'_>, cargo: &Cargo<'_>) {
     let Broker { parts, publisher, .. } = broker;
     let Cargo { kind, retained, topic, properties, groups, payload, .. } = *cargo;
+    // Its origin may have queued it before it learnt this router's announce filters.
+    if !parts.state.network[origin].rules[0].allow(topic) {
+        return parts.report.dropped(DropReason::NotAllowed, 1);
+    }
     let expiry = cargo.expiry.map(|expiry| u64::from(expiry).checked_sub(envelope.waited_ms / 1000));
     if expiry == Some(None) {
         return parts.report.dropped(DropReason::Expired, 1);

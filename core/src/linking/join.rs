@@ -183,7 +183,7 @@ fn join(parts: &mut Parts, key: ConnectionKey, terms: Terms) -> Option<()> {
         turns: Default::default(),
         blocked: Vec::new(),
         receiver: Default::default(),
-        needed_bytes: 0,
+        refused: Default::default(),
         paced_until: now,
         terms,
     }));

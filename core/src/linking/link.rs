@@ -72,8 +72,8 @@ pub(super) struct Joined {
     pub(super) blocked: Vec<PeerKey>,
 
     pub(super) receiver: Receiver<Batch>,
-    /// The room that the store needs before the paused sender may go on.
-    pub(super) needed_bytes: u64,
+    /// The destination and the size of the transfer that must fit before the paused sender may go on.
+    pub(super) refused: (Box<str>, u64),
     /// Flow control confirms nothing before this.
     pub(super) paced_until: Time,
 }

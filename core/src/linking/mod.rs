@@ -32,7 +32,7 @@ pub(crate) use input::feed;
 pub(crate) use join::{accept, check, closed};
 use link::Link;
 pub(crate) use operator::{forget, list_routes};
-pub(crate) use output::serve;
+pub(crate) use output::{hold, serve};
 pub(crate) use receipts::trim_sent;
 pub(crate) use reload::{close_changed, reconfigure};
 pub(crate) use send::schedule;
@@ -95,7 +95,7 @@ pub(crate) struct Links {
 
     /// This router's receipts, each for the batch that must be synced first.
     unsynced_receipts: BTreeMap<(Batch, PeerKey), Vec<u8>>,
-    /// Routers whose next message, and links whose next confirmation, waits for a commit.
+    /// Routers whose next message, and links whose next confirmation or hello, waits for a commit.
     awaiting_commit: Vec<PeerKey>,
     confirming: BTreeSet<ConnectionKey>,
     /// The bytes of all transfers that wait for their turn.

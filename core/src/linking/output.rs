@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use spinetail_proto_routing::{Frame, compression::pack};
 
-use super::{announce, id_of, send};
+use super::{announce, arrive, id_of, send};
 use crate::{
     broker::Parts,
     clock::{Time, earlier},
@@ -17,6 +17,13 @@ use crate::{
 
 /// How often a store that has paused a sender looks whether it has room again.
 const RESUME_EVERY: Duration = Duration::from_millis(200);
+
+/// Keeps a link silent until this start's epoch is stored, so that the next start can name it as an ancestor.
+pub(crate) fn hold(parts: &mut Parts, key: ConnectionKey) -> bool {
+    let is_held = parts.store.is_opening();
+    parts.links.confirming.extend(is_held.then_some(key));
+    is_held
+}
 
 /// Tells whether the link has more to send at once.
 pub(crate) fn serve(parts: &mut Parts, key: ConnectionKey) -> bool {
@@ -71,7 +78,8 @@ fn control(parts: &mut Parts, key: ConnectionKey, out: &mut Vec<u8>) {
         joined.next_ping = (every > 0).then(|| now + Duration::from_millis(every.into()));
     }
     joined.receiver.poll(parts.store.journal.synced(), now.millis(), out);
-    if joined.receiver.can_resume() && parts.store.has_room(joined.needed_bytes) {
+    if joined.receiver.can_resume() && arrive::has_room(&parts.store, &parts.state, &joined.refused.0, joined.refused.1)
+    {
         joined.receiver.resume(out);
     }
 

@@ -130,9 +130,11 @@ pub(super) fn take(parts: &mut Parts, receipt: &Receipt<'_>) {
     }
     let network = &parts.state.network;
     let Some(key) = network.find(receipt.destination) else { return };
-    let covered = receipt.applied.and_then(|applied| {
-        Some((applied.epoch, network.lineage.covered_by(applied)?.min(parts.store.journal.synced_before())))
-    });
+    // Only what is synced leaves, and so all that earlier starts have sent was.
+    let sent_before = parts.store.journal.synced_before().max(network.lineage.first());
+    let covered = receipt
+        .applied
+        .and_then(|applied| Some((applied.epoch, network.lineage.covered_by(applied)?.min(sent_before))));
     if let Some((epoch, cursor)) =
         covered.filter(|(_, cursor)| *cursor > parts.state.queues[network[key].queue].backlog.cursor)
     {

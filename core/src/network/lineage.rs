@@ -30,6 +30,11 @@ impl Lineage {
         self.epochs.last().map_or(0, |(epoch, _)| *epoch)
     }
 
+    /// The first number of this start.
+    pub(crate) fn first(&self) -> Number {
+        self.epochs.last().map(|(_, first)| *first).unwrap_or_default()
+    }
+
     /// Latest first.
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = u64> {
         self.epochs.iter().rev().skip(1).take(MAX_ANCESTORS).map(|(epoch, _)| *epoch)

@@ -16,7 +16,7 @@ use space::Space;
 use upkeep::{Pressure, Upkeep};
 
 use crate::{
-    DiskError, DiskJob, DiskOp, DropReason, Event, FileName, Lane, StoreSettings,
+    DiskError, DiskJob, DiskOp, DropReason, Event, FileName, Lane, Settings, StoreSettings,
     clock::{Time, earlier},
     journal::{Batch, Entry, FileIds, Journal, Stamp},
     queue::{QueueKey, Queues, Segment},
@@ -55,13 +55,13 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub(crate) fn open(settings: &StoreSettings, opening: Opening, state: &mut State) -> Self {
+    pub(crate) fn open(settings: &Settings, opening: Opening, state: &mut State) -> Self {
         let Opening { stamp, mut ids, preparation, leftovers, volume: (total, free, ours), .. } = opening;
-        let mut space = Space::new(settings.clone());
+        let mut space = Space::new(settings.store.clone(), settings.network.has_links());
         space.set_volume(total, free, ours);
         space.set_measured(stamp.moment.time, 0);
         let segment = ids.next();
-        let mut journal = Journal::new(stamp, settings.sync, segment, space.segment_bytes(), preparation);
+        let mut journal = Journal::new(stamp, settings.store.sync, segment, space.segment_bytes(), preparation);
         state.queues.segments.all.push(Segment::empty(segment, stamp.next_number));
         let upkeep = Upkeep::open(ids, leftovers, state, &mut journal);
         let (loader, woken, reclaiming, refusing, stopping) = Default::default();
@@ -97,6 +97,16 @@ impl Store {
     #[inline]
     pub(crate) fn has_room(&self, bytes: u64) -> bool {
         !self.is_failing() && bytes <= self.room()
+    }
+
+    /// The same for a transfer that is on the move, which may also use what is held back for such.
+    pub(crate) fn has_passage(&self, bytes: u64) -> bool {
+        !self.is_failing() && bytes <= self.space.passage_room(self.journal.total_bytes())
+    }
+
+    /// Whether what this start has decided, such as its epoch, is still on its way to the disk.
+    pub(crate) fn is_opening(&self) -> bool {
+        self.upkeep.is_opening() && !self.is_failing()
     }
 
     /// Whether so much waits in memory for the disk that not even a session should be added.

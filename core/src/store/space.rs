@@ -7,11 +7,15 @@ use core::time::Duration;
 use crate::{StoreSettings, clock::Time, journal::SECTOR};
 
 const DEFAULT_RESERVE_BYTES: u64 = 256 << 20;
+const MAX_PASSAGE_BYTES: u64 = 32 << 20;
+/// Two envelopes.
+const MIN_PASSAGE_BYTES: u64 = 128 << 10;
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct Space {
     pub(super) settings: StoreSettings,
+    has_links: bool,
     /// What the store's files may add up to.
     capacity: u64,
     /// The journal's total at which the store is full, if nothing is freed.
@@ -25,9 +29,10 @@ pub(super) struct Space {
 }
 
 impl Space {
-    pub(super) fn new(settings: StoreSettings) -> Self {
+    pub(super) fn new(settings: StoreSettings, has_links: bool) -> Self {
         Self {
             settings,
+            has_links,
             capacity: 0,
             full_at: 0,
             dead_letter_bytes: 0,
@@ -56,7 +61,7 @@ impl Space {
 
     /// Sets what is in use, or is held back for checkpoints, at the journal's current total.
     pub(super) fn set_used(&mut self, used: u64, journal_total: u64) {
-        let held_back = 4 * u64::from(self.segment_bytes());
+        let held_back = 4 * u64::from(self.segment_bytes()) + self.passage_bytes();
         self.full_at = (journal_total + self.capacity) as i64 - used.saturating_add(held_back).min(1 << 61) as i64;
     }
 
@@ -66,9 +71,21 @@ impl Space {
         (self.full_at - journal_total as i64).max(0) as u64
     }
 
+    /// What is held back for messages that are on the move through the network. Without it, two neighbours that are
+    /// full of messages for each other would wait for ever.
+    fn passage_bytes(&self) -> u64 {
+        let bytes = (self.capacity / 16).clamp(MIN_PASSAGE_BYTES, MAX_PASSAGE_BYTES).min(self.capacity / 4);
+        if self.has_links { bytes } else { 0 }
+    }
+
+    /// The bytes left for those messages.
+    pub(super) fn passage_room(&self, journal_total: u64) -> u64 {
+        (self.full_at + self.passage_bytes() as i64 - journal_total as i64).max(0) as u64
+    }
+
     /// Whether acknowledgements have used up their part of what is held back.
     pub(super) fn is_overdrawn(&self, journal_total: u64) -> bool {
-        journal_total as i64 - self.full_at > self.segment_bytes().into()
+        journal_total as i64 - self.full_at > i64::from(self.segment_bytes()) + self.passage_bytes() as i64
     }
 
     /// Whether space is short enough that freeing it is worth more work than usual.

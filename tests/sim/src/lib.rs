@@ -2,10 +2,15 @@
 //!
 //! - [`Scenario`] is for scripted tests: start a router, connect clients, send, expect, let hours pass, cut the power.
 //! - [`run_seed`] plays one random run against a model of the broker's promises.
-//! - [`World`] is what both are built on.
+//! - [`run_network_seed`] does the same for a random network of routers.
+//! - [`World`] is what all are built on.
 //!
 //! The same seed and the same calls give the same run, byte for byte.
 
+// The real one, without the rest of the host.
+#[path = "../../../host/src/compression.rs"]
+mod compression;
+mod mesh;
 mod model;
 mod peer;
 mod random;
@@ -20,11 +25,13 @@ pub use spinetail_core as router;
 pub use spinetail_wire as wire;
 
 pub use self::{
+    compression::Deflate,
+    mesh::run_network_seed,
     scenario::{Client, PATIENCE, Scenario},
     swarm::{Coverage, Goal, Report, run_seed},
     trace::{Trace, Violation},
     world::{
-        Disk, DiskFaults, DiskStep, Ending, Halt, Node, NodeId, Observation, PipeFaults, SECTOR_BYTES, START_OF_RUN,
-        Socket, World, pipe_of,
+        Backup, Disk, DiskFaults, DiskStep, Ending, Halt, Line, Node, NodeId, Observation, PipeFaults, SECTOR_BYTES,
+        START_OF_RUN, Server, Socket, World, pipe_of,
     },
 };

@@ -11,7 +11,7 @@ use std::{
 };
 
 use clap::Parser;
-use spinetail_sim::{Coverage, Goal, Trace, run_seed};
+use spinetail_sim::{Coverage, Goal, Report, Trace, run_network_seed, run_seed};
 
 /// How many lines of its trace are printed with the first failure.
 const TRACE_TAIL: usize = 30;
@@ -20,6 +20,9 @@ const TRACE_TAIL: usize = 30;
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
+    /// Run networks of 2 to 12 routers, and not single routers
+    #[arg(long)]
+    network: bool,
     /// Replay one seed and print its whole trace
     #[arg(long, value_name = "N", conflicts_with_all = ["seeds", "duration"])]
     seed: Option<u64>,
@@ -37,6 +40,12 @@ struct Arguments {
     max_failures: NonZeroUsize,
 }
 
+impl Arguments {
+    fn run(&self, seed: u64, trace: Trace) -> Report {
+        if self.network { run_network_seed(seed, trace) } else { run_seed(seed, trace) }
+    }
+}
+
 fn parse_range(text: &str) -> Result<Range<u64>, String> {
     let range = text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
     range.filter(|range| !range.is_empty()).ok_or_else(|| "write two rising numbers, such as 0..1000".into())
@@ -52,14 +61,14 @@ struct Progress {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let passed = match arguments.seed {
-        Some(seed) => replay(seed),
+        Some(seed) => replay(&arguments, seed),
         None => search(&arguments),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn replay(seed: u64) -> bool {
-    let report = run_seed(seed, Trace::with_text());
+fn replay(arguments: &Arguments, seed: u64) -> bool {
+    let report = arguments.run(seed, Trace::with_text());
     // A trace is often piped into a pager that closes early.
     let _ = writeln!(io::stdout(), "{}{report}", report.trace.text());
     report.violation.is_none()
@@ -78,7 +87,7 @@ fn search(arguments: &Arguments) -> bool {
     };
     let work = || {
         while let Some(seed) = next() {
-            let report = run_seed(seed, Trace::default());
+            let report = arguments.run(seed, Trace::default());
             let mut progress = lock();
             progress.coverage.add(&report.coverage);
             if report.violation.is_none() {
@@ -86,7 +95,7 @@ fn search(arguments: &Arguments) -> bool {
                 continue;
             }
             if progress.failed == 0 {
-                print!("{}", run_seed(seed, Trace::with_text()).trace.tail(TRACE_TAIL));
+                print!("{}", arguments.run(seed, Trace::with_text()).trace.tail(TRACE_TAIL));
             }
             progress.failed += 1;
             println!("{report}");
@@ -96,7 +105,8 @@ fn search(arguments: &Arguments) -> bool {
     thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
 
     let Progress { seeds, passed, failed, coverage } = &*lock();
-    let reached: Vec<_> = Goal::ALL.iter().map(|goal| format!("{goal:?} {}", coverage.count(*goal))).collect();
+    let goals = if arguments.network { Goal::NETWORK } else { Goal::BROKER };
+    let reached: Vec<_> = goals.iter().map(|goal| format!("{goal:?} {}", coverage.count(*goal))).collect();
     println!("reached: {}", reached.join(", "));
     println!("seeds {first}..{}: {passed} passed and {failed} failed in {:.1?}", seeds.start, started.elapsed());
     *failed == 0

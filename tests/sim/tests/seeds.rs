@@ -1,6 +1,6 @@
 //! A fixed set of random runs.
 
-use spinetail_sim::{Coverage, Goal, Trace, run_seed};
+use spinetail_sim::{Coverage, Goal, Trace, run_network_seed, run_seed};
 
 #[test]
 fn the_fixed_seeds_keep_every_promise_and_reach_every_goal() {
@@ -10,7 +10,7 @@ fn the_fixed_seeds_keep_every_promise_and_reach_every_goal() {
         assert!(report.violation.is_none(), "{}{report}", run_seed(seed, Trace::with_text()).trace.tail(60));
         coverage.add(&report.coverage);
     }
-    let missed: Vec<_> = Goal::ALL.iter().filter(|goal| coverage.count(**goal) == 0).collect();
+    let missed: Vec<_> = Goal::BROKER.iter().filter(|goal| coverage.count(**goal) == 0).collect();
     assert!(missed.is_empty(), "no seed reached {missed:?}");
 }
 
@@ -23,5 +23,26 @@ fn a_seed_gives_the_same_trace_each_time() {
         assert_eq!(first.fingerprint(), second.fingerprint());
         assert_eq!(first.fingerprint(), run_seed(seed, Trace::default()).trace.fingerprint());
         assert_ne!(first.fingerprint(), run_seed(seed + 1, Trace::default()).trace.fingerprint());
+    }
+}
+
+#[test]
+fn the_fixed_networks_keep_every_promise_and_reach_every_goal() {
+    let mut coverage = Coverage::default();
+    for seed in 0..400 {
+        let report = run_network_seed(seed, Trace::default());
+        assert!(report.violation.is_none(), "{}{report}", run_network_seed(seed, Trace::with_text()).trace.tail(60));
+        coverage.add(&report.coverage);
+    }
+    let missed: Vec<_> = Goal::NETWORK.iter().filter(|goal| coverage.count(**goal) == 0).collect();
+    assert!(missed.is_empty(), "no seed reached {missed:?}");
+}
+
+#[test]
+fn a_seed_gives_the_same_network_each_time() {
+    for seed in 0..10 {
+        let fingerprint = |seed, trace| run_network_seed(seed, trace).trace.fingerprint();
+        assert_eq!(fingerprint(seed, Trace::with_text()), fingerprint(seed, Trace::default()));
+        assert_ne!(fingerprint(seed, Trace::default()), fingerprint(seed + 1, Trace::default()));
     }
 }

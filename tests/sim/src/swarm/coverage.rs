@@ -7,24 +7,32 @@ use spinetail_core::{DropReason, Event, FileName, Lane};
 use crate::{DiskStep, Halt, Observation};
 
 macro_rules! goals {
-    ($($goal:ident,)+) => {
+    (broker: $($broker:ident)+; network: $($network:ident)+; both: $($both:ident)+;) => {
         /// Something that the seeds should reach.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[allow(missing_docs, reason = "the names say it")]
-        pub enum Goal { $($goal,)+ }
+        pub enum Goal { $($broker,)+ $($network,)+ $($both,)+ }
 
         impl Goal {
-            /// Every goal.
-            pub const ALL: &[Self] = &[$(Self::$goal,)+];
+            /// The goals of runs with one router.
+            pub const BROKER: &[Self] = &[$(Self::$both,)+ $(Self::$broker,)+];
+            /// The goals of runs with a network.
+            pub const NETWORK: &[Self] = &[$(Self::$both,)+ $(Self::$network,)+];
         }
     };
 }
 
 goals! {
-    Acknowledged, Delivered, Resent, RetainedDelivered, WillDelivered, SharedDelivered, Refused, Resumed, HalfOpen,
-    Expired, SessionTimedOut, QueueFull, StoreFull, DroppedAtLimit, SlowSubscriber,
-    SegmentReused, Checkpoint, Compaction, BacklogRead, FileRemoved,
-    Stop, Kill, PowerCut, CrashInRecovery, FailedWrite, FailedSync, FailedRead, TornTail, Damage, LostToDamage,
+    broker:
+        Resent RetainedDelivered WillDelivered Resumed HalfOpen Expired SessionTimedOut QueueFull DroppedAtLimit
+        SlowSubscriber SegmentReused FileRemoved FailedRead Damage LostToDamage;
+    network:
+        Promised Relayed Qos0Crossed AddressedDelivered ValuesAgreed NothingUnwanted NeverUpTogether LinkUp DialFailed
+        KeepalivesMissed LinkReplaced NameRefused Partition LinksSevered StreamResent GapSkipped Outdated Unroutable
+        Wiped RolledBack Retired Forgotten;
+    both:
+        Acknowledged Delivered SharedDelivered Refused StoreFull Checkpoint Compaction BacklogRead Stop Kill PowerCut
+        CrashInRecovery FailedWrite FailedSync TornTail;
 }
 
 /// How often each [`Goal`] was reached.
@@ -42,11 +50,11 @@ impl Coverage {
         other.0.iter().for_each(|(goal, count)| *self.0.entry(*goal).or_default() += count);
     }
 
-    pub(super) fn reach(&mut self, goal: Goal) {
+    pub(crate) fn reach(&mut self, goal: Goal) {
         *self.0.entry(goal).or_default() += 1;
     }
 
-    pub(super) fn observe(&mut self, observation: &Observation, serving: bool) {
+    pub(crate) fn observe(&mut self, observation: &Observation, serving: bool) {
         self.reach(match observation {
             Observation::Logged(_, event) => match event {
                 Event::Connected { resumed: true, .. } => Goal::Resumed,
@@ -59,6 +67,15 @@ impl Coverage {
                 Event::TornTail { .. } => Goal::TornTail,
                 Event::Damage { .. } => Goal::Damage,
                 Event::Lost { .. } | Event::LostRecords { .. } => Goal::LostToDamage,
+                Event::LinkUp { .. } => Goal::LinkUp,
+                Event::LinkDown { cause, .. } if cause.starts_with("five keepalives") => Goal::KeepalivesMissed,
+                Event::LinkDown { cause, .. } if cause.starts_with("its router has restarted") => Goal::LinkReplaced,
+                Event::LinkDown { cause, .. } if cause.starts_with("a different router") => Goal::NameRefused,
+                Event::DialFailed { .. } => Goal::DialFailed,
+                Event::Resending { .. } => Goal::StreamResent,
+                Event::StreamGap { .. } => Goal::GapSkipped,
+                Event::Outdated => Goal::Outdated,
+                Event::Unroutable { .. } => Goal::Unroutable,
                 _ => return,
             },
             Observation::Disk { step, failed: true, .. } => match step {

@@ -23,6 +23,8 @@ use crate::{Trace, Violation};
 pub struct Report {
     /// The seed.
     pub seed: u64,
+    /// Whether it was played as a network.
+    pub is_network: bool,
     /// The first broken promise, or the router's panic.
     pub violation: Option<Violation>,
     /// What the run reached.
@@ -34,20 +36,26 @@ pub struct Report {
 /// Plays one seed. Pass [`Trace::with_text`] to read what happened; that does not change the run.
 pub fn run_seed(seed: u64, trace: Trace) -> Report {
     let mut run = Run::new(seed, trace);
-    let outcome = catch_unwind(AssertUnwindSafe(|| run.play())).unwrap_or_else(|panic| {
+    let violation = verdict(|| run.play());
+    Report { seed, is_network: false, violation, coverage: run.stage.coverage, trace: run.stage.world.into_trace() }
+}
+
+/// A panic is a broken promise too.
+pub(crate) fn verdict(play: impl FnOnce() -> Result<(), Violation>) -> Option<Violation> {
+    catch_unwind(AssertUnwindSafe(play)).map(Result::err).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Violation(format!("panic: {}", text.unwrap_or("with no message"))))
-    });
-    Report { seed, violation: outcome.err(), coverage: run.stage.coverage, trace: run.stage.world.into_trace() }
+        Some(Violation(format!("panic: {}", text.unwrap_or("with no message"))))
+    })
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seed = self.seed;
         let Some(violation) = &self.violation else { return write!(f, "seed {seed} passed") };
+        let kind = if self.is_network { "--network " } else { "" };
         write!(
             f,
-            "seed {seed} failed: {violation}\n  replay: cargo run --profile sim -p spinetail-sim -- --seed {seed}"
+            "seed {seed} failed: {violation}\n  replay: cargo run --profile sim -p spinetail-sim -- {kind}--seed {seed}"
         )
     }
 }

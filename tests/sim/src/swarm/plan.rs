@@ -128,6 +128,7 @@ impl Plan {
                 delay: Duration::from_micros(random.pick(&[10, 200, 200, 5_000])),
                 split: random.rate(0.6, &[0.1, 0.6]),
                 window: random.pick(&[64, 4096, 1 << 20]).max(habits.largest_payload / 2),
+                ..PipeFaults::default()
             },
             disk: DiskFaults {
                 latency: Duration::from_micros(random.pick(&[20, 300, 2_000])),

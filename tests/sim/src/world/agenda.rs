@@ -15,6 +15,8 @@ pub(crate) enum Due {
     Timeout(NodeId),
     /// The next step of a disk job ends.
     DiskStep(NodeId, u64),
+    /// One of a node's dials ends.
+    Dial(NodeId, u64),
     Alarm(u64),
 }
 

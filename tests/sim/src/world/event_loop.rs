@@ -5,12 +5,12 @@ use std::{
     net::{Ipv4Addr, SocketAddr},
 };
 
-use spinetail_core::{ConnectionId, DiskError, DiskJob, Flow, Now, Output, Router};
+use spinetail_core::{ConnectionId, Dial, DiskError, DiskJob, Flow, Now, Output, Router};
 
 use super::{Ending, NodeId, Observation, Socket, Surroundings, disk::Disk};
 
 /// The address under which a router knows the far end of `pipe`.
-fn address_of(pipe: usize) -> SocketAddr {
+pub(super) fn address_of(pipe: usize) -> SocketAddr {
     (Ipv4Addr::from_bits(0x0a00_0000 | pipe as u32), 50_000).into()
 }
 
@@ -32,6 +32,8 @@ pub(super) struct EventLoop {
     pub(super) finished_jobs: Vec<(DiskJob, Result<(), DiskError>)>,
     /// Sockets to look at in the next turn.
     pub(super) stirred: BTreeSet<Socket>,
+    /// The dials that are under way.
+    pub(super) dials: BTreeMap<u64, Dial>,
     node: NodeId,
     connections: BTreeMap<Socket, Connection>,
     sockets: BTreeMap<ConnectionId, Socket>,
@@ -46,6 +48,7 @@ impl EventLoop {
             router,
             finished_jobs: Vec::new(),
             stirred: BTreeSet::new(),
+            dials: BTreeMap::new(),
             node,
             connections: BTreeMap::new(),
             sockets: BTreeMap::new(),
@@ -58,8 +61,8 @@ impl EventLoop {
         self.connections.keys().copied()
     }
 
-    pub(super) fn accept(&mut self, now: Now, socket: Socket, listener: usize, input_bytes_per_turn: usize) {
-        let id = self.router.handle_accept(now, listener, address_of(socket.pipe()));
+    /// Serves a socket that the router has been told of.
+    pub(super) fn adopt(&mut self, id: ConnectionId, socket: Socket, input_bytes_per_turn: usize) {
         let connection = Connection { id, output: Output::default(), input_bytes_per_turn, input_ended: false };
         self.connections.insert(socket, connection);
         self.sockets.insert(id, socket);
@@ -83,6 +86,10 @@ impl EventLoop {
         while let Some(job) = self.router.poll_disk() {
             self.progress = true;
             disk.submit(&mut around.agenda, job);
+        }
+        while let Some(dial) = self.router.poll_dial() {
+            self.progress = true;
+            self.dials.insert(around.lines.begin_dial(&mut around.agenda, self.node, &dial), dial);
         }
         self.report(around);
         let mut again = std::mem::take(&mut self.stirred);

@@ -7,6 +7,7 @@ mod agenda;
 mod clock;
 mod disk;
 mod event_loop;
+mod lines;
 mod network;
 mod node;
 
@@ -17,16 +18,18 @@ use std::{
     time::Duration,
 };
 
-use spinetail_core::{Event, Lane, OpenError, Settings, Stats};
+use spinetail_core::{DialTarget, Event, Lane, Now, OpenError, Router, Settings, Stats};
 
 use self::{
     agenda::{Agenda, Due},
+    lines::Lines,
     network::Network,
 };
 pub use self::{
     clock::START_OF_RUN,
-    disk::{Disk, DiskFaults, DiskStep, SECTOR_BYTES},
+    disk::{Backup, Disk, DiskFaults, DiskStep, SECTOR_BYTES},
     event_loop::pipe_of,
+    lines::{Line, Server},
     network::{Ending, PipeFaults, Socket},
     node::{Halt, Node, NodeId},
 };
@@ -60,6 +63,7 @@ pub enum Observation {
 struct Surroundings {
     agenda: Agenda,
     network: Network,
+    lines: Lines,
     observations: VecDeque<Observation>,
 }
 
@@ -77,13 +81,22 @@ impl World {
     pub fn new(seed: u64, trace: Trace) -> Self {
         let mut random = Random::new(seed);
         let network = Network::new(random.fork());
-        let around = Surroundings { agenda: Agenda::new(trace), network, observations: VecDeque::new() };
+        let around = Surroundings {
+            agenda: Agenda::new(trace),
+            network,
+            lines: Lines::default(),
+            observations: VecDeque::new(),
+        };
         Self { nodes: Vec::new(), owners: Vec::new(), around, random }
     }
 
     /// Adds a machine with an empty disk. Its router is not yet started.
+    ///
+    /// Connectors reach it with the router's name as their `host`, and the index of a link listener as their `port`. A
+    /// name that two routers share leads to the first. A bridge's `port` is the index of an MQTT listener.
     pub fn add_node(&mut self, settings: Settings) -> NodeId {
         let id = NodeId(self.nodes.len());
+        self.around.lines.name(&settings.name, id);
         self.nodes.push(Node::new(id, settings, self.random.fork()));
         id
     }
@@ -123,6 +136,7 @@ impl World {
                 },
                 Some(Due::Turn(node)) => self.nodes[node.0].turn(&mut self.around)?,
                 Some(Due::Timeout(node)) => self.nodes[node.0].check_timeout(&mut self.around.agenda),
+                Some(Due::Dial(node, number)) => self.end_dial(node, number),
                 Some(Due::DiskStep(node, job)) => self.nodes[node.0].step_disk(job, &mut self.around),
             }
         }
@@ -160,6 +174,62 @@ impl World {
         self.owners.extend([None, Some(node)]);
         self.nodes[node.0].accept(socket.peer(), listener, &mut self.around);
         socket
+    }
+
+    /// Gives an operator's command to a node's router, if it is running.
+    pub fn operate<T>(&mut self, node: NodeId, command: impl FnOnce(&mut Router, Now) -> T) -> Option<T> {
+        self.nodes[node.0].operate(&mut self.around.agenda, command)
+    }
+
+    /// The line between two machines. A change holds for the dials that come after it.
+    pub fn line(&mut self, one: NodeId, other: NodeId) -> &mut Line {
+        self.around.lines.between(one, other)
+    }
+
+    /// Breaks the links between two machines. Each end is reset within `silence`, and is half-open until then.
+    pub fn sever_links(&mut self, one: NodeId, other: NodeId, silence: Duration) {
+        for socket in std::mem::take(&mut self.line(one, other).sockets) {
+            self.sever(socket, silence);
+        }
+    }
+
+    /// The server that bridges reach with this `host`. It exists from the first call on.
+    pub fn server(&mut self, host: &str) -> &mut Server {
+        self.around.lines.servers.entry(host.into()).or_default()
+    }
+
+    fn dial_server(&mut self, node: NodeId, host: &str) -> Result<Socket, &'static str> {
+        let server = self.around.lines.servers.get_mut(host).ok_or("no such host")?;
+        if server.is_cut || server.is_down {
+            return Err(if server.is_cut { "timed out" } else { "connection refused" });
+        }
+        let socket = self.around.network.open(PipeFaults::default());
+        self.owners.extend([Some(node), None]);
+        server.accepted.push_back(socket.peer());
+        Ok(socket)
+    }
+
+    fn end_dial(&mut self, node: NodeId, number: u64) {
+        let Some(dial) = self.nodes[node.0].take_dial(number) else { return };
+        let (listener, is_bridge) = (usize::from(dial.port), matches!(dial.target, DialTarget::Bridge(_)));
+        let listeners = |to: &Settings| if is_bridge { to.listeners.len() } else { to.network.listeners.len() };
+        let result = match self.around.lines.resolve(&dial.host) {
+            None => self.dial_server(node, &dial.host),
+            Some(to) if self.line(node, to).is_cut => Err("timed out"),
+            Some(to) if !self[to].is_serving() || listener >= listeners(&self[to].settings) => {
+                Err("connection refused")
+            }
+            Some(to) => {
+                let line = self.around.lines.between(node, to);
+                let socket = self.around.network.open(line.pipes);
+                line.sockets.push(socket);
+                self.owners.extend([Some(node), Some(to)]);
+                let accept = if is_bridge { Node::accept } else { Node::accept_link };
+                accept(&mut self.nodes[to.0], socket.peer(), listener, &mut self.around);
+                Ok(socket)
+            }
+        };
+        self.nodes[node.0].end_dial(dial, result, &mut self.around);
     }
 
     /// Writes as much as fits. If that is not all, the socket is stirred when there is room.

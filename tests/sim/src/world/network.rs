@@ -10,6 +10,9 @@ use std::{collections::VecDeque, time::Duration};
 use super::agenda::{Agenda, Due};
 use crate::random::Random;
 
+/// A pipe with a rate delivers no more than this at one go.
+const BURST_BYTES: usize = 16 << 10;
+
 /// One end of a pipe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Socket(usize);
@@ -33,7 +36,11 @@ impl Socket {
 /// How a pipe treats its bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct PipeFaults {
-    /// The longest delay of any bytes.
+    /// The time that every byte takes to cross.
+    pub latency: Duration,
+    /// How fast bytes leave, each way. `None` is at once.
+    pub bytes_per_second: Option<u64>,
+    /// The longest further delay of any bytes.
     pub delay: Duration,
     /// The chance that a write is cut in two, which is taken again for the rest.
     pub split: f64,
@@ -43,7 +50,7 @@ pub struct PipeFaults {
 
 impl Default for PipeFaults {
     fn default() -> Self {
-        Self { delay: Duration::ZERO, split: 0.0, window: 1 << 20 }
+        Self { latency: Duration::ZERO, bytes_per_second: None, delay: Duration::ZERO, split: 0.0, window: 1 << 20 }
     }
 }
 
@@ -67,6 +74,8 @@ struct Stream {
     /// Whatever is written from now on is lost.
     broken: bool,
     writer_waits: bool,
+    /// When all that has been written will have left.
+    busy_until: Duration,
 }
 
 #[derive(Debug)]
@@ -82,8 +91,15 @@ impl Network {
 
     pub(crate) fn open(&mut self, faults: PipeFaults) -> Socket {
         let (bytes, pieces) = (VecDeque::new, VecDeque::new);
-        let stream =
-            || Stream { faults, bytes: bytes(), pieces: pieces(), ending: None, broken: false, writer_waits: false };
+        let stream = || Stream {
+            faults,
+            bytes: bytes(),
+            pieces: pieces(),
+            ending: None,
+            broken: false,
+            writer_waits: false,
+            busy_until: Duration::ZERO,
+        };
         self.streams.extend([stream(), stream()]);
         Socket(self.streams.len() - 2)
     }
@@ -96,14 +112,19 @@ impl Network {
         stream.bytes.extend(&bytes[..taken]);
         let mut rest = if stream.broken { 0 } else { taken };
         while rest > 0 {
-            let length = match self.random.chance(stream.faults.split) {
+            let mut length = match self.random.chance(stream.faults.split) {
                 // Short pieces cut through headers, where a parser has the most states.
                 true if self.random.chance(0.5) => self.random.within(1..=rest.min(4)),
                 true => self.random.within(1..=rest),
                 false => rest,
             };
+            stream.busy_until = stream.busy_until.max(agenda.now);
+            if let Some(rate) = stream.faults.bytes_per_second {
+                length = length.min(BURST_BYTES);
+                stream.busy_until += Duration::from_nanos(length as u64 * 1_000_000_000 / rate);
+            }
             rest -= length;
-            let time = agenda.now + self.random.up_to(stream.faults.delay);
+            let time = stream.busy_until + stream.faults.latency + self.random.up_to(stream.faults.delay);
             match stream.pieces.back_mut() {
                 Some((last, joined)) if *last >= time && *last > agenda.now => *joined += length,
                 _ => {
@@ -192,7 +213,7 @@ impl Network {
     fn end(&mut self, agenda: &mut Agenda, towards: Socket, ending: Ending, after: Duration) {
         let stream = &mut self.streams[towards.0];
         let last = stream.pieces.back().map_or(agenda.now, |(time, _)| *time);
-        let time = last.max(agenda.now + self.random.up_to(stream.faults.delay)) + after;
+        let time = last.max(agenda.now + stream.faults.latency + self.random.up_to(stream.faults.delay)) + after;
         stream.ending = Some((time, ending));
         agenda.plan(time, Due::Socket(towards));
     }

@@ -2,14 +2,14 @@
 
 use std::{fmt, time::Duration};
 
-use spinetail_core::{Recovery, Settings, Stats};
+use spinetail_core::{Dial, DialTarget, ListenerSettings, Now, Recovery, Router, Settings, Stats};
 
 use super::{
     Observation, Socket, Surroundings,
     agenda::{Agenda, Due},
     clock::Clock,
     disk::Disk,
-    event_loop::EventLoop,
+    event_loop::{EventLoop, address_of},
 };
 use crate::{
     random::Random,
@@ -25,6 +25,13 @@ const SILENCE_AFTER_POWER_CUT: Duration = Duration::from_millis(300);
 /// Names a [`Node`] of a [`World`](crate::World).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeId(pub(super) usize);
+
+impl NodeId {
+    /// Nodes are numbered from zero as they are added.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
 
 impl fmt::Display for NodeId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -88,8 +95,13 @@ impl Node {
 
     /// The router's counters, if it is running.
     pub fn stats(&self) -> Option<Stats> {
+        self.router().map(Router::stats)
+    }
+
+    /// The router, if it is running.
+    pub fn router(&self) -> Option<&Router> {
         let Process::Running { event_loop, .. } = &self.process else { return None };
-        Some(event_loop.router.stats())
+        Some(&event_loop.router)
     }
 
     /// Whether it accepts connections.
@@ -161,9 +173,46 @@ impl Node {
         let Process::Running { event_loop, stopping: false } = &mut self.process else {
             return around.network.close(&mut around.agenda, socket);
         };
-        let per_turn = self.settings.listeners[listener].input_bytes_per_turn;
-        event_loop.accept(self.clock.read(around.agenda.now), socket, listener, per_turn);
+        let id =
+            event_loop.router.handle_accept(self.clock.read(around.agenda.now), listener, address_of(socket.pipe()));
+        event_loop.adopt(id, socket, self.settings.listeners[listener].input_bytes_per_turn);
         self.stir(socket, &mut around.agenda);
+    }
+
+    pub(super) fn accept_link(&mut self, socket: Socket, listener: usize, around: &mut Surroundings) {
+        let Process::Running { event_loop, .. } = &mut self.process else { return };
+        let (now, address) = (self.clock.read(around.agenda.now), address_of(socket.pipe()));
+        let id = event_loop.router.handle_link_accept(now, listener, address);
+        event_loop.adopt(id, socket, self.settings.network.listeners[listener].input_bytes_per_turn);
+        self.stir(socket, &mut around.agenda);
+    }
+
+    /// A dial that is under way, unless it has ended with its process.
+    pub(super) fn take_dial(&mut self, number: u64) -> Option<Dial> {
+        let Process::Running { event_loop, .. } = &mut self.process else { return None };
+        event_loop.dials.remove(&number)
+    }
+
+    pub(super) fn end_dial(&mut self, dial: Dial, result: Result<Socket, &str>, around: &mut Surroundings) {
+        let Process::Running { event_loop, .. } = &mut self.process else { return };
+        let per_turn = match dial.target {
+            DialTarget::Connector(index) => self.settings.network.connectors[index].link.input_bytes_per_turn,
+            DialTarget::Bridge(_) => ListenerSettings::default().input_bytes_per_turn,
+        };
+        let address = result.map(|socket| address_of(socket.pipe())).map_err(String::from);
+        let id = event_loop.router.handle_dial(self.clock.read(around.agenda.now), dial, address);
+        if let Some((id, socket)) = id.zip(result.ok()) {
+            event_loop.adopt(id, socket, per_turn);
+            event_loop.stirred.insert(socket);
+        }
+        self.wake(&mut around.agenda);
+    }
+
+    pub(super) fn operate<T>(&mut self, agenda: &mut Agenda, command: impl FnOnce(&mut Router, Now) -> T) -> Option<T> {
+        let Process::Running { event_loop, .. } = &mut self.process else { return None };
+        let answer = command(&mut event_loop.router, self.clock.read(agenda.now));
+        self.wake(agenda);
+        Some(answer)
     }
 
     pub(super) fn stir(&mut self, socket: Socket, agenda: &mut Agenda) {

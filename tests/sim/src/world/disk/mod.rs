@@ -61,6 +61,10 @@ impl Default for DiskFaults {
     }
 }
 
+/// A copy of a data directory, from [`Disk::copy`].
+#[derive(Clone, Debug, Default)]
+pub struct Backup(Vec<(FileName, Vec<u8>)>);
+
 /// What one step of a job came to.
 pub(crate) struct Stepped {
     pub(crate) lane: Lane,
@@ -120,6 +124,23 @@ impl Disk {
         let mut bytes = std::mem::take(&mut file.bytes);
         change(&mut bytes);
         *file = File::synced(bytes);
+    }
+
+    /// A plain copy of the directory, as programs see it now.
+    pub fn copy(&self) -> Backup {
+        Backup(self.files().map(|(name, bytes)| (name, bytes.to_vec())).collect())
+    }
+
+    /// Replaces the directory with a copy. The router should be down.
+    pub fn restore(&mut self, backup: &Backup) {
+        (self.directory, self.set_aside) = Default::default();
+        backup.0.iter().for_each(|(name, copy)| self.edit(*name, |bytes| bytes.clone_from(copy)));
+        self.directory.sync();
+    }
+
+    /// Empties the directory. The router should be down.
+    pub fn wipe(&mut self) {
+        self.restore(&Backup::default());
     }
 
     /// The bytes in the store's files.

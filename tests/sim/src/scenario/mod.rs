@@ -1,6 +1,12 @@
-//! Scripted runs: one router, and clients that do exactly what a test says.
+//! Scripted runs: routers, and clients that do exactly what a test says.
 
-use std::{collections::VecDeque, fmt::Debug, time::Duration};
+mod network;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    fmt::Debug,
+    time::Duration,
+};
 
 use spinetail_core::{Event, OpenError, Settings, Stats};
 use spinetail_wire::{
@@ -28,14 +34,18 @@ struct Connection {
 
 /// A router on a simulated machine, for tests. Time passes only inside its methods, and costs nothing.
 ///
+/// More routers come with [`add_router`](Self::add_router). "The router" is then the one chosen with [`at`](Self::at).
+///
 /// # Panics
 ///
 /// A method panics when the router does not do what the method says. Any panic prints the end of the trace.
 pub struct Scenario {
     world: World,
     node: NodeId,
-    connections: Vec<Connection>,
-    events: Vec<Event>,
+    /// By pipe.
+    connections: BTreeMap<usize, Connection>,
+    /// By node.
+    events: Vec<Vec<Event>>,
     open_error: Option<OpenError>,
 }
 
@@ -49,7 +59,8 @@ impl Scenario {
     pub fn with_seed(settings: Settings, seed: u64) -> Self {
         let mut world = World::new(seed, Trace::with_text());
         let node = world.add_node(settings);
-        let mut scenario = Self { world, node, connections: Vec::new(), events: Vec::new(), open_error: None };
+        let mut scenario =
+            Self { world, node, connections: BTreeMap::new(), events: vec![Vec::new()], open_error: None };
         scenario.start();
         scenario
     }
@@ -112,7 +123,12 @@ impl Scenario {
 
     /// All that the router has logged, over all its starts.
     pub fn events(&self) -> &[Event] {
-        &self.events
+        &self.events[self.node.index()]
+    }
+
+    /// All that the scenario is built on.
+    pub fn world(&mut self) -> &mut World {
+        &mut self.world
     }
 
     /// What has happened so far.
@@ -123,8 +139,9 @@ impl Scenario {
     /// Opens a connection, and sends nothing.
     pub fn dial(&mut self, name: &str, version: Version) -> Client {
         let peer = Peer::new(name.into(), self.world.dial(self.node, 0, PipeFaults::default()), version);
-        self.connections.push(Connection { peer, inbox: VecDeque::new(), stalled: false, last_id: 0 });
-        Client(self.connections.len() - 1)
+        let pipe = peer.socket.pipe();
+        self.connections.insert(pipe, Connection { peer, inbox: VecDeque::new(), stalled: false, last_id: 0 });
+        Client(pipe)
     }
 
     /// Connects a client, which must be accepted.
@@ -146,7 +163,7 @@ impl Scenario {
 
     /// Sends a packet, and does not wait.
     pub fn send(&mut self, client: Client, packet: &(impl Encode + Debug)) {
-        self.connections[client.0].peer.send(&mut self.world, packet);
+        connection(&mut self.connections, client.0).peer.send(&mut self.world, packet);
     }
 
     /// The client's next packet, if one comes within [`PATIENCE`].
@@ -213,7 +230,7 @@ impl Scenario {
 
     /// Makes the client stop reading its socket, or read again.
     pub fn set_stalled(&mut self, client: Client, stalled: bool) {
-        self.connections[client.0].stalled = stalled;
+        connection(&mut self.connections, client.0).stalled = stalled;
         self.serve(client.0);
     }
 
@@ -226,27 +243,27 @@ impl Scenario {
 
     /// Resets the connection with no DISCONNECT.
     pub fn hang_up(&mut self, client: Client) {
-        self.world.abort(self.connections[client.0].peer.socket);
+        self.world.abort(self.connections[&client.0].peer.socket);
         self.advance(Duration::ZERO);
     }
 
     /// Whether the router has closed the connection, or does within [`PATIENCE`].
     pub fn is_closed(&mut self, client: Client) -> bool {
-        self.wait(PATIENCE, |s| s.connections[client.0].peer.ended)
+        self.wait(PATIENCE, |s| s.connections[&client.0].peer.ended)
     }
 
     fn next_id(&mut self, client: Client) -> u16 {
-        let last = &mut self.connections[client.0].last_id;
+        let last = &mut connection(&mut self.connections, client.0).last_id;
         *last = last.checked_add(1).unwrap_or(1);
         *last
     }
 
     /// The first packet that is `wanted`. The others stay for later.
     fn take(&mut self, client: Client, wanted: impl Fn(&ServerPacket) -> bool) -> Option<ServerPacket> {
-        let position = |s: &Self| s.connections[client.0].inbox.iter().position(&wanted);
+        let position = |s: &Self| s.connections[&client.0].inbox.iter().position(&wanted);
         self.wait(PATIENCE, |s| position(s).is_some());
         let index = position(self)?;
-        self.connections[client.0].inbox.remove(index)
+        connection(&mut self.connections, client.0).inbox.remove(index)
     }
 
     fn take_ack(&mut self, client: Client, kind: AckKind, id: u16) -> Option<u8> {
@@ -265,7 +282,7 @@ impl Scenario {
             match sound(self.world.run_until(limit)) {
                 None => return done(self),
                 Some(Observation::Stirred(socket)) => self.serve(socket.pipe()),
-                Some(Observation::Logged(_, event)) => self.events.push(event),
+                Some(Observation::Logged(node, event)) => self.events[node.index()].push(event),
                 Some(Observation::FailedToStart(_, error)) => self.open_error = Some(error),
                 Some(_) => {}
             }
@@ -273,8 +290,9 @@ impl Scenario {
         true
     }
 
-    fn serve(&mut self, index: usize) {
-        let Connection { peer, inbox, stalled, .. } = &mut self.connections[index];
+    fn serve(&mut self, pipe: usize) {
+        // A test serves the sockets of its own servers.
+        let Some(Connection { peer, inbox, stalled, .. }) = self.connections.get_mut(&pipe) else { return };
         peer.flush(&mut self.world);
         if !*stalled && !peer.ended {
             peer.read(&mut self.world);
@@ -284,6 +302,10 @@ impl Scenario {
             }
         }
     }
+}
+
+fn connection(connections: &mut BTreeMap<usize, Connection>, pipe: usize) -> &mut Connection {
+    connections.get_mut(&pipe).expect("the client should belong to this scenario")
 }
 
 fn sound<T>(result: Result<T, Violation>) -> T {

@@ -14,8 +14,11 @@ use crate::{
     message::Delivery,
     queue::{Exit, Head, Item, QueueKey, Queues, Trimmed},
     timer::Timer,
-    topics::Retained,
+    topics::{Retained, Search},
 };
+
+/// The most retained values that are looked at for one client in one turn.
+const SEARCH_STEPS: usize = 4096;
 
 /// Gives a new message to a queue's consumer if that can take it at once, and otherwise to the queue.
 #[inline(always)]
@@ -135,26 +138,31 @@ pub(crate) fn serve(parts: &mut Parts, key: QueueKey) {
     if let Some(mut outlet) =
         Outlet::new(key, &mut state.sessions, &state.queues, connections, &mut store.journal, report)
         && outlet.resend(&mut state.queues, &state.access)
+        && drain(&mut outlet, key, &mut state.queues, &state.retained, &state.access)
     {
-        drain(&mut outlet, key, &mut state.queues, &state.retained, &state.access);
+        store.woken.push(key);
     }
     trim(parts, key);
     share::rejoin(parts, key);
 }
 
-fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: &Retained, access: &Access) {
-    loop {
+/// Tells whether it has stopped only to give others a turn.
+fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: &Retained, access: &Access) -> bool {
+    let mut steps = SEARCH_STEPS;
+    while steps > 0 {
         let head = queues.head(key, outlet.journal);
         let replay_is_next =
             outlet.session.replays.front().is_some_and(|replay| head.number().is_none_or(|next| replay.at < next));
         if replay_is_next {
-            if replay_one(outlet, retained, access).is_none() {
-                return;
+            if replay_one(outlet, retained, access, &mut steps).is_none() {
+                return false;
             }
             continue;
         }
-        let Head::Ready(number) = head else { return };
-        let Some(item) = queues.item(key, number).filter(|item| outlet.can_take(item.delivery.qos)) else { return };
+        let Head::Ready(number) = head else { return false };
+        let Some(item) = queues.item(key, number).filter(|item| outlet.can_take(item.delivery.qos)) else {
+            return false;
+        };
         let (stored, weight, keep) =
             (item.stored, item.message.weight(), outlet.send_if_allowed(&item, Origin::OwnQueue, access));
         queues.pop(key, number);
@@ -162,14 +170,17 @@ fn drain(outlet: &mut Outlet<'_>, key: QueueKey, queues: &mut Queues, retained: 
             outlet.account(number, weight, keep, queues);
         }
     }
+    true
 }
 
 /// Sends the next value of the session's first replay, or ends that replay. Gives `None` if there is no room.
-fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained, access: &Access) -> Option<()> {
+fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained, access: &Access, steps: &mut usize) -> Option<()> {
     let replay = outlet.session.replays.front()?;
     let (at, is_stored) = (replay.at, replay.qos > QoS::AtMostOnce);
-    let next = retained.next_for_client(replay.filter.as_bytes(), &replay.after, at);
-    if let Some(message) = next {
+    let found = retained
+        .search(replay.filter.as_bytes(), &replay.after, steps, |value| outlet.session.replays.owes(replay, value));
+    if let Search::Found(value) = found {
+        let message = value.message.view();
         let mut subscription_ids = Vec::new();
         if let Some(id) = replay.id {
             put_subscription_id(&mut subscription_ids, id);
@@ -182,7 +193,11 @@ fn replay_one(outlet: &mut Outlet<'_>, retained: &Retained, access: &Access) -> 
             access,
         );
     }
-    let topic = next.map(|message| message.topic);
+    let topic = match found {
+        Search::Found(value) => Some(value.message.topic()),
+        Search::Unfinished(topic) => Some(topic),
+        Search::Over => None,
+    };
     outlet.session.replays.step(at, topic);
     if is_stored {
         outlet.note(|queue| Entry::ReplayStep { queue, at, topic });

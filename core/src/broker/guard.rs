@@ -146,6 +146,12 @@ pub(super) fn check_subscribe(parts: &Parts, key: QueueKey, filter: &str, is_new
             text: format!("it has no grant to subscribe to {}", quoted(filter.as_bytes())),
         });
     }
+    if is_new && parts.state.queues[key].durable && parts.store.is_overdrawn() {
+        return Err(Refusal {
+            reason: ReasonCode::QUOTA_EXCEEDED,
+            text: "the store is too full for another subscription".into(),
+        });
+    }
     if is_new
         && parts.state.sessions.get(key).is_some_and(|session| session.subscriptions as usize >= limits.subscriptions)
     {

@@ -42,9 +42,9 @@ const RECIPIENTS_PER_RECORD_BYTES: usize = 1024;
 pub(crate) enum Source<'a> {
     /// A client, with the id to hold if it sends at QoS 2 from a durable session.
     Client { session: QueueKey, hold: Option<u16> },
-    /// Nobody could be told of a refusal, so a will is never refused.
+    /// Nobody could be told of a refusal, so a will is left out only for those who have no room for it.
     Will { session: Option<QueueKey> },
-    /// Nor is a message that another router has acknowledged.
+    /// A message that another router has acknowledged is never refused.
     Router { origin: PeerKey, tag: Tag<'a> },
 }
 
@@ -200,7 +200,7 @@ impl Publisher {
         if refusable && changes_state && !retain::fits(parts, &message) {
             return Err(Refused);
         }
-        let (stored, durable) = self.place(parts, &message, refusable)?;
+        let (stored, durable) = self.place(parts, &source, &message)?;
         let number = parts.store.journal.next_number();
         if let Some((session, packet_id)) = hold {
             parts.store.journal.record(&Entry::Hold { queue: parts.state.queues[session].id, packet_id });
@@ -225,7 +225,8 @@ impl Publisher {
                 Placement::Memory => false,
                 Placement::Nowhere | Placement::Journal(None) => {
                     parts.report.dropped(DropReason::QueueLimit, 1);
-                    self.overrun.push(parts.state.queues[key].id);
+                    let queue = &parts.state.queues[key];
+                    self.overrun.extend((!queue.durable).then_some(queue.id));
                     continue;
                 }
             };
@@ -237,7 +238,12 @@ impl Publisher {
     /// Decides where the message goes for each recipient, and changes no queue. Tells whether it goes to the journal,
     /// and whether for a durable queue.
     #[inline]
-    fn place(&mut self, parts: &mut Parts, message: &Message<'_>, refusable: bool) -> Result<(bool, bool), Refused> {
+    fn place(
+        &mut self,
+        parts: &mut Parts,
+        source: &Source<'_>,
+        message: &Message<'_>,
+    ) -> Result<(bool, bool), Refused> {
         let Parts { state, store, report, .. } = parts;
         let weight = u64::from(message.weight());
         let (mut stored, mut durable) = (false, false);
@@ -257,11 +263,19 @@ impl Publisher {
                     self.placements.push(Placement::Nowhere);
                     continue;
                 }
-                if refusable {
-                    if !store_is_full {
-                        log_full_queue(parts, key);
+                match source {
+                    Source::Client { .. } => {
+                        if !store_is_full {
+                            log_full_queue(parts, key);
+                        }
+                        return Err(Refused);
                     }
-                    return Err(Refused);
+                    // Devices that come and go must not fill the store for a monitor that never returns.
+                    Source::Will { .. } if queue_is_full && queue.messages() > 0 || store.is_overdrawn() => {
+                        self.placements.push(Placement::Nowhere);
+                        continue;
+                    }
+                    Source::Will { .. } | Source::Router { .. } => {}
                 }
             }
             (stored, durable) = (stored || to_journal, durable || queue.durable);

@@ -9,7 +9,12 @@ use spinetail_proto_mqtt::{
 };
 
 use super::{Parts, guard, serve, share};
-use crate::{connection::ConnectionKey, journal::Entry, queue::QueueKey, topics::Subscriber};
+use crate::{
+    connection::ConnectionKey,
+    journal::Entry,
+    queue::QueueKey,
+    topics::{Search, Subscriber},
+};
 
 pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, request: &Subscribe<'_>) {
     let (queue, id) = (parts.state.queues[key].id, request.subscription_id);
@@ -102,7 +107,8 @@ fn join_group(parts: &mut Parts, session: QueueKey, name: &str, is_new_member: b
 /// Owes the session the retained values that match. A repeated subscription starts them again.
 fn begin_replay(parts: &mut Parts, key: QueueKey, filter: &str, options: SubscriptionOptions, id: Option<u32>) {
     let (queue, at, qos) = (parts.state.queues[key].id, parts.store.journal.next_number(), options.qos);
-    if parts.state.retained.next_for_client(filter.as_bytes(), &[], at).is_none() {
+    // Most filters match nothing, and a short look saves storing a replay for them.
+    if let Search::Over = parts.state.retained.search(filter.as_bytes(), &[], &mut 8, |value| !value.is_deletion()) {
         return;
     }
     // Two may wait, so that a filter that stands twice in one packet is answered twice.

@@ -10,7 +10,7 @@ use alloc::{
 
 use spinetail_proto_mqtt::QoS;
 
-use crate::message::Number;
+use crate::{message::Number, topics::Value};
 
 /// One subscription's values. They take the place of the number `at` among the session's messages, and are looked up
 /// one by one as the client can take them.
@@ -28,6 +28,8 @@ pub(crate) struct Replay {
 struct Owed {
     in_order: BTreeMap<Number, Replay>,
     by_filter: BTreeSet<(Box<str>, Number)>,
+    /// When the client last came back.
+    resumed: Number,
 }
 
 /// Unset while nothing is owed, as in most sessions.
@@ -47,6 +49,21 @@ impl Replays {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Replay> {
         self.0.iter().flat_map(|owed| owed.in_order.values())
+    }
+
+    /// The client is back, and has missed every QoS 0 message before this number.
+    pub(crate) fn resume(&mut self, at: Number) {
+        self.0.iter_mut().for_each(|owed| owed.resumed = at);
+    }
+
+    /// Whether a replay owes this value. One that was set after its subscription reaches the client as it is
+    /// published, unless that was at QoS 0 while the client was away.
+    pub(crate) fn owes(&self, replay: &Replay, value: &Value) -> bool {
+        let was_missed = || {
+            self.0.as_ref().is_some_and(|owed| value.number < owed.resumed)
+                && value.message.view().qos == QoS::AtMostOnce
+        };
+        !value.is_deletion() && (value.number < replay.at || was_missed())
     }
 
     /// The places of this filter's replays, in order.

@@ -109,6 +109,11 @@ impl Store {
         self.upkeep.is_opening() && !self.is_failing()
     }
 
+    /// Whether even what is held back is running out, so that only what frees space should be added.
+    pub(crate) fn is_overdrawn(&self) -> bool {
+        self.space.is_overdrawn(self.journal.total_bytes())
+    }
+
     /// Whether so much waits in memory for the disk that not even a session should be added.
     pub(crate) fn is_overloaded(&self) -> bool {
         self.journal.pending_bytes() > 16 << 20

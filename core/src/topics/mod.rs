@@ -5,7 +5,7 @@ mod retained;
 mod subscriptions;
 
 pub(crate) use matches::{Audience, Matches};
-pub(crate) use retained::{Holder, Retained, Value};
+pub(crate) use retained::{Holder, Retained, Search, Value};
 pub(crate) use subscriptions::{Role, Subscriber, Subscriptions};
 
 #[cfg(test)]

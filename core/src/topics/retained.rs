@@ -281,25 +281,55 @@ impl Retained {
 
     /// The first value that matches `filter`, sorts behind the topic `after`, and is `wanted`.
     pub(crate) fn next_match(&self, filter: &[u8], after: &[u8], wanted: impl Fn(&Value) -> bool) -> Option<&Value> {
-        let mut values = self.values.range::<[u8], _>((Excluded(after), Unbounded));
-        let mut target = Vec::new();
-        loop {
-            let value = values.next()?;
-            if topic::matches(filter, value.message.topic()) {
-                if wanted(value) {
-                    return Some(value);
-                }
-            } else if next_candidate(filter, value.message.topic(), &mut target)? {
-                values = self.values.range::<[u8], _>((Included(&target[..]), Unbounded));
-            }
+        if let Search::Found(value) = self.search(filter, after, &mut { usize::MAX }, wanted) {
+            Some(value)
+        } else {
+            None
         }
     }
 
-    /// The next value for a subscription that was made at the number `before`. Later ones reach it as they are published.
+    /// The same within a number of `steps`, since one filter may have to look at every value.
+    pub(crate) fn search(
+        &self,
+        filter: &[u8],
+        after: &[u8],
+        steps: &mut usize,
+        wanted: impl Fn(&Value) -> bool,
+    ) -> Search<'_> {
+        let mut values = self.values.range::<[u8], _>((Excluded(after), Unbounded));
+        let mut target = Vec::new();
+        while let Some(value) = values.next() {
+            let is_match = topic::matches(filter, value.message.topic());
+            *steps = steps.saturating_sub(1);
+            if is_match && wanted(value) {
+                return Search::Found(value);
+            }
+            if *steps == 0 {
+                return Search::Unfinished(value.message.topic());
+            }
+            match if is_match { Some(false) } else { next_candidate(filter, value.message.topic(), &mut target) } {
+                Some(true) => values = self.values.range::<[u8], _>((Included(&target[..]), Unbounded)),
+                Some(false) => {}
+                None => break,
+            }
+        }
+        Search::Over
+    }
+
+    /// The next value that was set before the number `before`.
     pub(crate) fn next_for_client(&self, filter: &[u8], after: &[u8], before: Number) -> Option<Message<'_>> {
         self.next_match(filter, after, |value| value.number < before && !value.is_deletion())
             .map(|value| value.message.view())
     }
+}
+
+/// How a search for the next matching value has ended.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Search<'a> {
+    Found(&'a Value),
+    /// There is none up to this topic.
+    Unfinished(&'a [u8]),
+    Over,
 }
 
 /// After a `topic` that does not match, puts the lowest later one that still could into `target`. Gives false where

@@ -31,7 +31,15 @@ pub(crate) enum Error {
     #[error("the store in {0:?} is damaged: a broker will start on it, and serve what is intact")]
     Damaged(PathBuf),
     #[error(transparent)]
+    Client(#[from] crate::client::Error),
+    #[error(transparent)]
     Control(#[from] ControlError),
+    #[error("the configuration was not reloaded, and the old one still holds: {0}")]
+    NotReloaded(Box<Self>),
+    #[error("the broker was started without --config, so there is no file to read")]
+    NoConfigFile,
+    #[error("the broker is stopping")]
+    Stopping,
     #[error("nothing was changed: answer y, or give --yes")]
     NotConfirmed,
     #[error("{0}")]

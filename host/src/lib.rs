@@ -2,6 +2,7 @@
 
 pub mod access;
 mod cli;
+pub mod client;
 mod clock;
 mod compression;
 pub mod config;
@@ -11,8 +12,10 @@ mod error;
 mod event_loop;
 mod net;
 mod process;
+mod reload;
 pub mod schedule;
 mod scheduler;
+pub mod transport;
 pub mod users;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,6 +1,10 @@
 //! Turns connectors on and off as their schedules say.
 
-use std::{collections::BTreeMap, sync::Arc, thread, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, mpsc},
+    time::Duration,
+};
 
 use jiff::{Timestamp, Zoned};
 
@@ -9,23 +13,35 @@ use crate::{config::Config, error::Error, event_loop::Remote, process::spawn};
 /// The wall clock may be set, and a sleep does not notice.
 const MAX_SLEEP: Duration = Duration::from_secs(2);
 
-/// Applies the schedules before it returns, so that no connector dials outside its window, and then keeps to them.
-pub(crate) fn start(config: Arc<Config>, remote: Remote) -> Result<(), Error> {
-    if config.schedules.is_empty() {
-        return Ok(());
+/// The way to the thread that keeps to the schedules.
+pub(crate) struct Scheduler(mpsc::Sender<Arc<Config>>);
+
+impl Scheduler {
+    /// Applies the schedules before it returns, so that no connector dials outside its window.
+    pub(crate) fn start(config: Arc<Config>, remote: Remote) -> Result<Self, Error> {
+        let (sender, configs) = mpsc::channel();
+        let mut keeper = Keeper { config, remote, applied: BTreeMap::new(), next_change: None };
+        let mut pause = keeper.apply();
+        let keep = move || {
+            loop {
+                match configs.recv_timeout(pause) {
+                    Ok(config) => keeper = Keeper { config, applied: BTreeMap::new(), next_change: None, ..keeper },
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return,
+                }
+                pause = keeper.apply();
+            }
+        };
+        spawn("scheduler", keep).map(|_| Self(sender))
     }
-    let mut scheduler = Scheduler { config, remote, applied: BTreeMap::new(), next_change: None };
-    let mut pause = scheduler.apply();
-    let thread = spawn("scheduler", move || {
-        loop {
-            thread::sleep(pause);
-            pause = scheduler.apply();
-        }
-    });
-    thread.map(drop)
+
+    /// Keeps to the schedules of `config`, which the router must have been given.
+    pub(crate) fn follow(&self, config: Arc<Config>) {
+        self.0.send(config).expect("the scheduler's thread runs until this is dropped");
+    }
 }
 
-struct Scheduler {
+struct Keeper {
     config: Arc<Config>,
     remote: Remote,
     /// For each connector with a schedule, whether its window was open at the last look.
@@ -34,15 +50,18 @@ struct Scheduler {
     next_change: Option<Timestamp>,
 }
 
-impl Scheduler {
+impl Keeper {
     /// Gives the time until the next look.
     fn apply(&mut self) -> Duration {
+        if self.config.schedules.is_empty() {
+            return Duration::MAX;
+        }
         let wall = Zoned::now();
         let mut outdated = self.next_change.is_some_and(|next| next <= wall.timestamp());
         for window in self.config.schedules.windows(&wall) {
             let (connector, open) = (window.connector, window.open);
             if self.applied.insert(connector, open) != Some(open)
-                && self.remote.with_router(|router, now| router.set_connector(now, connector, open)).is_some()
+                && self.remote.set_connector(&self.config, connector, open)
             {
                 outdated = true;
                 let name = &self.config.router.network.connectors[connector].link.name;

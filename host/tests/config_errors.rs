@@ -143,12 +143,8 @@ fn listeners_share_a_port_only_on_separate_addresses() {
 
 #[test]
 fn protection_that_cannot_be_given_stops_the_start() {
-    assert_change_refused(
-        r#"authentication-enabled="false""#,
-        r#"authentication-enabled="True""#,
-        "cannot check passwords",
-    );
-    assert_change_refused("Plain", "JSSE", r#"listener "plant" on line 7 uses this, but this release has no TLS"#);
+    assert_change_refused(r#"authentication-enabled="false""#, r#"authentication-enabled="on""#, "true or false");
+    assert_change_refused("Plain", "JSSE", r#"listener "plant" on line 7 uses this, but has no certificate"#);
     assert_change_refused("com.swiftmq.net.Plain", "org.example.Own", "no such socket factory");
     assert_refused(&EVERYTHING.replace("unused", "default"), 22, r#"listener "local" on line 13 uses this"#);
 }
@@ -162,7 +158,7 @@ fn a_faulty_link_route_or_topic_is_refused() {
         ("hmac-sha256", "com.example.Own", "no such mechanism"),
         (r#"limit="5""#, r#"limit="many""#, "whole number of hops"),
         ("2500", "999", "of 1000 or more"),
-        ("Plain", "JSSE", "this release has no TLS"),
+        ("Plain", "JSSE", "but has no certificate; set certificate and private-key"),
         ("4101", "1884", r#"listener "mqtt" on line 4 already has this port"#),
         ("4102", "4101", r#"link listener "sites" on line 18 already has this port"#),
         (r#"port="4102""#, "", r#""port" is missing"#),

@@ -88,8 +88,8 @@ fn every_attribute_reaches_its_setting() {
     assert_eq!((config.router.name.as_str(), config.router.network), ("site7", expected));
     let access = ["10.0.0.0/8".parse().unwrap()].into_iter().collect();
     let local = Listener { bind: Bind::Address("::1".parse().unwrap()), port: 4102, ..Default::default() };
-    assert_eq!(config.link_listeners, [Listener { bind: Bind::All, port: 4101, no_delay: false, access }, local]);
-    assert_eq!(config.connectors, [Connector { no_delay: false }, Connector { no_delay: true }]);
+    assert_eq!(config.link_listeners, [Listener { bind: Bind::All, port: 4101, no_delay: false, access, ..Default::default() }, local]);
+    assert_eq!(config.connectors, [false, true].map(|no_delay| Connector { no_delay, transport: Default::default() }));
 }
 
 #[test]

@@ -77,24 +77,26 @@ fn every_attribute_reaches_its_setting() {
             QueueRule { name: LikePattern::new("%$mqtt"), limits },
         ],
         store: StoreSettings { sync: false, max_bytes: Some(1 << 33), reserve_bytes: Some(0), ..Default::default() },
+        ..Settings::default()
     };
     assert_eq!(config.router, expected);
     assert_eq!((config.threads, config.reuse_address), (NonZeroUsize::new(3), false));
     assert!(!config.resolve_host_names);
     let access = ["192.168.1.%", "2001:db8::/32"].into_iter().map(|entry| entry.parse().unwrap()).collect();
-    let plant = Listener { bind: Bind::All, port: 1884, no_delay: false, access };
+    let plant = Listener { bind: Bind::All, port: 1884, no_delay: false, access, ..Default::default() };
     assert_eq!(config.listeners, [plant, Listener { bind: address("::1"), ..Default::default() }]);
 }
 
 #[test]
 fn ignored_parts_are_listed_once_and_an_unsynced_store_is_warned_of() {
     let notes = Config::parse(EVERYTHING, &NoSources).unwrap().notes;
-    let [ignored, unsynced] = &notes[..] else { panic!("{notes:?}") };
+    let [ignored, users, unsynced] = &notes[..] else { panic!("{notes:?}") };
     assert_eq!(
         ignored.text,
-        "ignored, with no meaning here: router/release, sys$authentication, sys$jms, sys$jndi, sys$net/multicast, \
+        "ignored, with no meaning here: router/release, sys$authentication/users, sys$jms, sys$jndi, sys$net/multicast, \
          sys$queuemanager/queue-controller/cache-size, sys$store/transaction-log/path, xt$mail"
     );
+    assert!(users.warning && users.text.contains("authentication is off"));
     assert!(!ignored.warning && unsynced.warning && unsynced.text.contains("power cut"));
 }
 

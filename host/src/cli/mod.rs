@@ -1,6 +1,9 @@
 //! The command line, which is the same for every runtime.
 
+mod bridges;
 mod check;
+mod import;
+mod messages;
 mod operate;
 mod passwd;
 mod run;
@@ -9,7 +12,6 @@ mod verify;
 
 use std::{
     io::{self, Write},
-    num::NonZeroUsize,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -55,8 +57,17 @@ enum Command {
     },
     /// Print the hash of a password, which is asked for or read from standard input
     Passwd,
+    /// Print the XML for the messaging settings in a WebSphere sMash zero.config
+    Import {
+        /// The zero.config file
+        file: PathBuf,
+    },
+    #[command(flatten)]
+    Messages(messages::Command),
     #[command(flatten)]
     Operate(operate::Command),
+    #[command(flatten)]
+    Bridges(bridges::Command),
     /// Work on a data directory that no broker is using
     #[command(subcommand)]
     Store(StoreCommand),
@@ -84,7 +95,10 @@ pub fn main(runtime: Runtime) -> ExitCode {
             log::start(arguments.log_format, arguments.log_level).map(|()| run::run(runtime, options))
         }
         Command::Check { config } => check::check(&config).map(|()| ExitCode::SUCCESS),
+        Command::Import { file } => import::import(&file).map(|()| ExitCode::SUCCESS),
+        Command::Messages(command) => messages::run(command),
         Command::Passwd => passwd::passwd().map(|()| ExitCode::SUCCESS),
+        Command::Bridges(command) => bridges::run(command).map(|()| ExitCode::SUCCESS),
         Command::Operate(command) => operate::operate(command).map(|()| ExitCode::SUCCESS),
         Command::Store(StoreCommand::Verify { directory, data_dir }) => {
             data_directory(directory.or(data_dir)).and_then(|path| verify::verify(&path)).map(|()| ExitCode::SUCCESS)
@@ -99,10 +113,6 @@ pub fn main(runtime: Runtime) -> ExitCode {
 
 fn load(path: &Path) -> Result<Config, Error> {
     Config::load(path).map_err(|error| Error::Config(error.to_string()))
-}
-
-fn threads(config: &Config) -> usize {
-    config.threads.map_or(1, NonZeroUsize::get)
 }
 
 fn data_directory(given: Option<PathBuf>) -> Result<PathBuf, Error> {

@@ -28,6 +28,11 @@ pub(super) enum Command {
         #[command(flatten)]
         broker: Broker,
     },
+    /// Make a running broker read its configuration and certificates again, as SIGHUP does
+    Reload {
+        #[command(flatten)]
+        broker: Broker,
+    },
     /// Make a running broker forget a router that is gone for good, and discard the messages that wait for it
     Forget {
         /// The router's name, as `routes` shows it
@@ -52,11 +57,11 @@ pub(super) struct Broker {
 }
 
 impl Broker {
-    fn ask(&self, request: &Request) -> Result<Response, Error> {
+    pub(super) fn ask(&self, request: &Request) -> Result<Response, Error> {
         Ok(control::ask(&super::data_directory(self.data_dir.clone())?, request)?)
     }
 
-    fn print(&self, for_scripts: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<(), Error> {
+    pub(super) fn print(&self, for_scripts: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<(), Error> {
         super::print(&[if self.json { show::json(for_scripts) } else { for_people() }])
     }
 }
@@ -65,6 +70,7 @@ pub(super) fn operate(command: Command) -> Result<(), Error> {
     match command {
         Command::Routes { broker, all } => routes(&broker, all),
         Command::Queues { broker } => queues(&broker),
+        Command::Reload { broker } => reload(&broker),
         Command::Forget { router, broker, yes } => forget(&broker, &router, yes),
     }
 }
@@ -94,6 +100,18 @@ fn queues(broker: &Broker) -> Result<(), Error> {
     let Response::Queues(queues) = broker.ask(&Request::Queues)? else { return Err(ControlError::Unexpected.into()) };
     let row = |queue: &Queue| [queue.name.clone(), queue.messages.to_string(), queue.bytes.to_string()];
     broker.print(&queues, || show::table(["NAME", "MESSAGES", "BYTES"], queues.iter().map(row)))
+}
+
+fn reload(broker: &Broker) -> Result<(), Error> {
+    let Response::Reloaded(reloaded) = broker.ask(&Request::Reload)? else {
+        return Err(ControlError::Unexpected.into());
+    };
+    broker.print(&reloaded, || {
+        let warnings = reloaded.warnings.iter().map(|text| format!("warning: {text}"));
+        let kept = reloaded.needs_restart.iter().map(|setting| format!("needs a restart: {setting}"));
+        let last = if reloaded.changed.is_empty() { "reloaded, and nothing has changed" } else { "reloaded" };
+        warnings.chain(reloaded.changed.clone()).chain(kept).chain([last.into()]).collect::<Vec<_>>().join("\n")
+    })
 }
 
 fn forget(broker: &Broker, router: &str, yes: bool) -> Result<(), Error> {

@@ -22,9 +22,10 @@ use crate::{
     disk::{self, Directory, Lanes},
     error::Error,
     event_loop::{Hub, Mailbox, Message, Remote, Worker},
-    net::{self, Bound, Dialers, Gate, ListenerId},
+    net::{self, Bound, Gate, ListenerId},
     process::{self, log, open_files, open_files::SocketBudget, signals},
-    scheduler,
+    reload::{self, Reloader},
+    scheduler::Scheduler,
 };
 
 #[derive(Debug, clap::Args)]
@@ -57,14 +58,14 @@ pub(super) fn run(runtime: Runtime, options: Options) -> ExitCode {
 
 fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
     let config = Arc::new(configure(&options)?);
-    let path = super::data_directory(options.data_dir)?;
-    let threads = super::threads(&config);
+    config.notes.iter().for_each(log::note);
+    let path = super::data_directory(options.data_dir.clone())?;
+    let threads = config.event_loops();
     let file_limit = open_files::raise_limit();
     let mailboxes: Arc<[Mailbox]> = (0..threads).map(|_| Mailbox::default()).collect();
-    signals::watch({
-        let first = Arc::clone(&mailboxes);
-        move || first[0].post(Message::Stop)
-    })?;
+    let (reloads, reload_requests) = reload::channel();
+    let (first, on_signal) = (Arc::clone(&mailboxes), reloads.clone());
+    signals::watch(move || first[0].post(Message::Stop), move || drop(on_signal.request()))?;
 
     let directory = Directory::claim(&path)?;
     let bound = ListenerId::all(&config).map(|id| Bound::new(id, &config)).collect::<Result<Vec<_>, _>>()?;
@@ -72,10 +73,10 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
         + net::MAX_OPEN_FILES
         + control::MAX_OPEN_FILES
         + threads * runtime.open_files
-        + config.connectors.len() * net::OPEN_FILES_PER_CONNECTOR;
+        + net::Endpoint::diallers(&config).count() * net::OPEN_FILES_PER_CONNECTOR;
     let budget = SocketBudget::new(file_limit, reserved)?;
     let (program, version) = (runtime.program, env!("CARGO_PKG_VERSION"));
-    tracing::info!("{program} {version} starting as router {:?}, with data directory {path:?}", config.name);
+    tracing::info!("{program} {version} starting as router {:?}, with data directory {path:?}", config.router.name);
     tracing::info!("event loops: {threads}; {file_limit} open files allow {} connections", budget.capacity());
 
     let mut clock = Clock::start();
@@ -84,27 +85,25 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
         let first = Arc::clone(&mailboxes);
         move |job, result| first[0].post(Message::DiskDone(job, result))
     })?;
-    let dialers = Dialers::start(&config.connectors, {
-        let mailboxes = Arc::clone(&mailboxes);
-        move |dial, result| mailboxes[dial.connector % threads].post(Message::DialDone(dial, result))
-    })?;
-    let hub = Arc::new(Hub::new(router, clock.read(), lanes, dialers, Arc::clone(&mailboxes)));
+    let hub = Arc::new(Hub::new(router, Arc::clone(&config), clock.read(), lanes, Arc::clone(&mailboxes)));
     let mut remote = Remote::new(Arc::clone(&hub), clock);
-    scheduler::start(Arc::clone(&config), remote.clone())?;
+    let scheduler = Scheduler::start(Arc::clone(&config), remote.clone())?;
+    let load = move || options.config.as_ref().ok_or(Error::NoConfigFile).and_then(|_| configure(&options));
+    Reloader { load, config: Arc::clone(&config), remote: remote.clone(), scheduler }.start(reload_requests)?;
     // Some file systems have no sockets, and messages matter more than commands.
-    let _socket_file =
-        control::serve(&path, move |request| control::execute(&mut remote, request)).inspect_err(|error| {
+    let _socket_file = control::serve(&path, move |request| control::execute(&mut remote, &reloads, request))
+        .inspect_err(|error| {
             tracing::warn!(
                 "commands such as routes will not work: cannot make the control socket in {path:?}: {error}"
             );
         });
     let listeners = bound.into_iter().map(Bound::listen).collect::<Result<_, _>>()?;
     let arrivals = AtomicUsize::new(0);
-    let gate = Gate::new(Arc::clone(&config), budget, move |arrival| {
+    let gate = Gate::new(config, budget, move |arrival| {
         mailboxes[arrivals.fetch_add(1, Ordering::Relaxed) % threads].post(Message::Arrival(arrival));
     });
 
-    let worker = |index, entrance| Worker { hub: Arc::clone(&hub), index, config: config.clone(), clock, entrance };
+    let worker = |index, entrance| Worker { hub: Arc::clone(&hub), index, clock, entrance };
     run_loops(runtime, worker(0, Some((listeners, gate))), (1..threads).map(|index| worker(index, None)))?;
     if hub.disk_failed() { Err(Error::UncleanStop) } else { Ok(()) }
 }
@@ -116,13 +115,6 @@ fn configure(options: &Options) -> Result<Config, Error> {
     }
     config.threads = options.threads.and_then(|threads| NonZeroUsize::new(threads.into())).or(config.threads);
     config.router.network.compressor = Some(Arc::new(Deflate));
-    for note in &config.notes {
-        if note.warning {
-            tracing::warn!("{}", note.text);
-        } else {
-            tracing::info!("{}", note.text);
-        }
-    }
     Ok(config)
 }
 

@@ -30,6 +30,7 @@ use super::{
     error::{nearest, quoted},
     sources::{Expander, Sources},
     tree::{Attribute, Element},
+    xor,
 };
 
 /// The type of a field that means something to SwiftMQ only. The field's name must start with `_`.
@@ -79,8 +80,13 @@ impl<'a> Context<'a> {
         T::deserialize(Node { context: self, part: Part::Element(element), path: path.into() })
     }
 
+    pub(super) fn sources(&self) -> &'a dyn Sources {
+        self.expander.sources
+    }
+
     pub(super) fn value(&self, attribute: &Attribute) -> Result<String, ConfigError> {
-        self.expander.expand(&attribute.written).map_err(|problem| attribute.error(problem))
+        let value = self.expander.expand(&attribute.written).map_err(|problem| attribute.error(problem))?;
+        if attribute.is_password() { xor::decode(value).map_err(|problem| attribute.error(problem)) } else { Ok(value) }
     }
 
     /// Lists a part as ignored, in place of anything inside it.
@@ -188,7 +194,8 @@ impl<'a> Node<'a> {
 
     fn check_names_differ(&self, list: &Element) -> Result<(), ConfigError> {
         let mut seen = HashMap::new();
-        for entry in &list.children {
+        // One filter may cross a bridge twice, in two directions or under two prefixes.
+        for entry in list.children.iter().filter(|entry| entry.tag != "topic") {
             let Some(name) = entry.attributes.iter().find(|a| a.name == "name") else { continue };
             if let Some(first) = seen.insert((&entry.tag, self.context.value(name)?.trim().to_owned()), name.line) {
                 return Err(name.error(format!("<{}> already has this name on line {first}; change one", list.tag)));

@@ -3,7 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::Note;
-use crate::access::HostAccess;
+use crate::{
+    access::{HostAccess, Verdict},
+    transport::{ClientTransport, ServerTransport},
+};
 
 /// The socket side of one listener. The core's side is a [`ListenerSettings`](spinetail_core::ListenerSettings).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +19,10 @@ pub struct Listener {
     pub no_delay: bool,
     /// Who may connect.
     pub access: HostAccess,
+    /// The load balancers, whose connections begin with a PROXY header. Empty for none.
+    pub proxies: HostAccess,
+    /// TLS and WebSocket.
+    pub transport: ServerTransport,
 }
 
 /// The socket side of one connector. The core's side is a [`ConnectorSettings`](spinetail_core::ConnectorSettings).
@@ -23,6 +30,8 @@ pub struct Listener {
 pub struct Connector {
     /// Whether its link gets `TCP_NODELAY`.
     pub no_delay: bool,
+    /// TLS.
+    pub transport: ClientTransport,
 }
 
 /// The local addresses of a listener.
@@ -38,11 +47,22 @@ pub enum Bind {
 
 impl Default for Listener {
     fn default() -> Self {
-        Self { bind: Bind::Loopback, port: 1883, no_delay: true, access: HostAccess::default() }
+        Self {
+            bind: Bind::Loopback,
+            port: 1883,
+            no_delay: true,
+            access: HostAccess::default(),
+            proxies: HostAccess::default(),
+            transport: ServerTransport::default(),
+        }
     }
 }
 
 impl Listener {
+    pub(crate) fn is_proxy(&self, peer: IpAddr) -> bool {
+        !self.proxies.is_empty() && self.proxies.check(peer) == Verdict::Allow
+    }
+
     pub(super) fn collides_with(&self, other: &Self) -> bool {
         self.port != 0
             && self.port == other.port

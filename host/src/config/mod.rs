@@ -3,13 +3,16 @@
 //! Text becomes a tree with line numbers (`tree`), which serde reads (`de`) into the structs of each swiftlet
 //! (`swiftlets`). Those structs are the whole schema: unknown names, bad values and duplicates are found for them.
 
+mod connection;
 mod de;
 mod error;
+mod import;
 mod listener;
 mod sources;
 mod swiftlets;
 mod tree;
 mod values;
+mod xor;
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
@@ -20,7 +23,9 @@ use std::{
 use spinetail_core::{ListenerSettings, Settings};
 
 pub use self::{
+    connection::{Connection, PoolSettings},
     error::ConfigError,
+    import::{Import, Remark},
     listener::{Bind, Connector, Listener},
     sources::{NoSources, Sources},
 };
@@ -29,8 +34,6 @@ use crate::schedule::Schedules;
 /// Everything that a configuration file decides. The default serves 127.0.0.1:1883.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
-    /// The router's name.
-    pub name: String,
     /// What the core is told.
     pub router: Settings,
     /// The sockets of `router.listeners`, in the same order.
@@ -41,6 +44,10 @@ pub struct Config {
     pub connectors: Vec<Connector>,
     /// The passwords and hosts of `router.access.users`.
     pub users: crate::users::Users,
+    /// The named connections to other brokers. Each of `router.bridges` has one of its name.
+    pub connections: Vec<Connection>,
+    /// The name of the connection that applications use unless they name another.
+    pub home_broker: Option<String>,
     /// When scheduled connectors are up. Their settings have `enabled: false`.
     pub schedules: Schedules,
     /// The number of event loops, where the file sets it.
@@ -75,12 +82,13 @@ impl Note {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            name: "router".into(),
             router: Settings::default(),
             listeners: vec![Listener { bind: Bind::Address(Ipv4Addr::LOCALHOST.into()), ..Listener::default() }],
             link_listeners: Vec::new(),
             connectors: Vec::new(),
             users: crate::users::Users::default(),
+            connections: Vec::new(),
+            home_broker: None,
             schedules: Schedules::default(),
             threads: None,
             reuse_address: true,
@@ -93,7 +101,7 @@ impl Default for Config {
 impl Config {
     /// Reads a file. `${env:…}` comes from this process, and `${file:…}` is relative to the file's folder.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let machine = sources::Machine { folder: path.parent().unwrap_or(Path::new("")) };
+        let machine = sources::Machine { folder: path.parent().unwrap_or(Path::new("")), roots: Default::default() };
         sources::read_text(path).and_then(|text| Self::parse(&text, &machine)).map_err(|error| error.in_file(path))
     }
 
@@ -107,6 +115,11 @@ impl Config {
     /// ```
     pub fn parse(text: &str, sources: &dyn Sources) -> Result<Self, ConfigError> {
         swiftlets::read(tree::parse(text)?, sources)
+    }
+
+    /// How many threads serve sockets.
+    pub fn event_loops(&self) -> usize {
+        self.threads.map_or(1, NonZeroUsize::get)
     }
 
     /// Obeys `--listen`: moves the first listener to `address` with its access list and limits, or adds one if there

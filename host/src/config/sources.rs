@@ -1,11 +1,18 @@
 //! Where a configuration's text comes from: its own file, `${env:NAME}` and `${file:PATH}`.
 
-use std::{cell::Cell, env, fs::File, io::Read, path::Path};
+use std::{
+    cell::{Cell, OnceCell},
+    env,
+    fs::File,
+    io::Read,
+    path::Path,
+};
 
 use super::{
     ConfigError,
     tree::{Lines, MAX_BYTES},
 };
+use crate::transport::Roots;
 
 /// Answers `${env:NAME}` and `${file:PATH}`. An error is a reason to show, such as "it is not set".
 pub trait Sources {
@@ -13,6 +20,14 @@ pub trait Sources {
     fn env(&self, name: &str) -> Result<String, String>;
     /// The whole text of a file.
     fn file(&self, path: &str) -> Result<String, String>;
+    /// The whole of a file that need not be text, such as a key store.
+    fn bytes(&self, path: &str) -> Result<Vec<u8>, String> {
+        self.file(path).map(String::into_bytes)
+    }
+    /// The authorities that a connector trusts if it names none.
+    fn system_roots(&self) -> Option<Roots> {
+        None
+    }
 }
 
 /// Has no variables and no files.
@@ -32,6 +47,8 @@ impl Sources for NoSources {
 /// This process's environment, and files relative to `folder`.
 pub(super) struct Machine<'a> {
     pub(super) folder: &'a Path,
+    /// Read once for all connectors.
+    pub(super) roots: OnceCell<Option<Roots>>,
 }
 
 impl Sources for Machine<'_> {
@@ -46,15 +63,29 @@ impl Sources for Machine<'_> {
         let path = self.folder.join(path);
         read_text(&path).map_err(|error| error.in_file(&path).to_string())
     }
+
+    fn bytes(&self, path: &str) -> Result<Vec<u8>, String> {
+        let path = self.folder.join(path);
+        read_bytes(&path).map_err(|error| error.in_file(&path).to_string())
+    }
+
+    fn system_roots(&self) -> Option<Roots> {
+        self.roots.get_or_init(Roots::of_the_system).clone()
+    }
 }
 
-/// Reads UTF-8, or UTF-16 with a byte order mark.
-pub(super) fn read_text(path: &Path) -> Result<String, ConfigError> {
+fn read_bytes(path: &Path) -> Result<Vec<u8>, ConfigError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| ConfigError::new(format!("cannot read the file: {error}")))?;
     super::tree::check_size(bytes.len())?;
+    Ok(bytes)
+}
+
+/// Reads UTF-8, or UTF-16 with a byte order mark.
+pub(super) fn read_text(path: &Path) -> Result<String, ConfigError> {
+    let bytes = read_bytes(path)?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed {
         let line = Lines::new(&text).at(text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
@@ -65,7 +96,7 @@ pub(super) fn read_text(path: &Path) -> Result<String, ConfigError> {
 
 /// Replaces the references in attribute values.
 pub(super) struct Expander<'a> {
-    sources: &'a dyn Sources,
+    pub(super) sources: &'a dyn Sources,
     /// Shared by all attributes, or a small file that names a large one many times could fill the memory.
     bytes_left: Cell<usize>,
 }

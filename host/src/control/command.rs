@@ -1,9 +1,14 @@
 //! What an operator can ask, and what the router answers, whatever carries them.
 
 use serde::{Deserialize, Serialize};
-use spinetail_core::{Now, QueueStatus, RouteStatus, Router};
+use spinetail_core::{QueueStatus, RouteStatus};
 
-use crate::event_loop::Remote;
+use super::{Bridge, bridges};
+use crate::{
+    error::Error,
+    event_loop::Remote,
+    reload::{Reloaded, Reloads},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "kebab-case", deny_unknown_fields)]
@@ -11,6 +16,10 @@ pub(crate) enum Request {
     Routes,
     Queues,
     Forget { router: String },
+    Reload,
+    Bridges,
+    SetBridge { name: String, quiesced: bool },
+    Replay { queue: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +31,10 @@ pub(crate) enum Response {
     Forgotten {
         messages: u64,
     },
+    Reloaded(Reloaded),
+    Bridges(Vec<Bridge>),
+    /// How many dead letters are being moved back.
+    Replaying { messages: u64 },
     /// Nothing was done, for this reason.
     Refused(String),
 }
@@ -47,23 +60,35 @@ pub(crate) struct Queue {
     pub(crate) bytes: u64,
 }
 
-pub(crate) fn execute(remote: &mut Remote, request: Request) -> Response {
-    let response = remote.with_router(|router, now| answer(router, now, &request));
-    if let (Request::Forget { router }, Some(Response::Forgotten { messages })) = (&request, &response) {
-        tracing::info!("an operator made this router forget router {router:?}, and {messages} messages for it");
-    }
-    response.unwrap_or_else(|| Response::Refused("the broker is stopping".into()))
-}
-
-fn answer(router: &mut Router, now: Now, request: &Request) -> Response {
-    match request {
-        Request::Routes => Response::Routes(router.routes().into_iter().map(Route::from).collect()),
-        Request::Queues => Response::Queues(router.queues().into_iter().map(Queue::from).collect()),
-        Request::Forget { router: name } => match router.forget_router(now, name) {
-            Ok(messages) => Response::Forgotten { messages },
-            Err(error) => Response::Refused(format!("cannot forget router {name:?}: {error}")),
-        },
-    }
+pub(crate) fn execute(remote: &mut Remote, reloads: &Reloads, request: Request) -> Response {
+    let response = match &request {
+        Request::Routes => {
+            remote.with_router(|router, _| Response::Routes(router.routes().into_iter().map(Route::from).collect()))
+        }
+        Request::Queues => {
+            remote.with_router(|router, _| Response::Queues(router.queues().into_iter().map(Queue::from).collect()))
+        }
+        Request::Forget { router: name } => {
+            remote.with_router(|router, now| router.forget_router(now, name)).map(|result| match result {
+                Ok(messages) => {
+                    tracing::info!(
+                        "an operator made this router forget router {name:?}, and {messages} messages for it"
+                    );
+                    Response::Forgotten { messages }
+                }
+                Err(error) => Response::Refused(format!("cannot forget router {name:?}: {error}")),
+            })
+        }
+        Request::Bridges => remote.with_router(|router, _| bridges::list(router)),
+        Request::SetBridge { name, quiesced } => remote.with_router(|router, now| bridges::set(router, now, name, *quiesced)),
+        Request::Replay { queue } => remote.with_router(|router, now| bridges::replay(router, now, queue)),
+        Request::Reload => reloads
+            .request()
+            .recv()
+            .ok()
+            .map(|result| result.map_or_else(|error| Response::Refused(error.to_string()), Response::Reloaded)),
+    };
+    response.unwrap_or_else(|| Response::Refused(Error::Stopping.to_string()))
 }
 
 impl From<RouteStatus> for Route {

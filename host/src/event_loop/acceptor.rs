@@ -1,13 +1,16 @@
 //! The listening sockets, which the first event loop watches.
 
-use std::{io, time::Duration};
+use std::{io, os::fd::AsFd, sync::Arc, time::Duration};
 
 use rustix::io::Errno;
+use slab::Slab;
 use socket2::SockRef;
 
 use super::reactor::{Interest, Reactor, Slot};
 use crate::{
-    net::{self, Gate, ListenerId},
+    config::Config,
+    error::Error,
+    net::{self, Bound, Gate, ListenerId},
     process::log::Throttle,
 };
 
@@ -20,7 +23,7 @@ const REST: Duration = Duration::from_millis(100);
 static FAILED: Throttle = Throttle::new();
 
 pub(super) struct Acceptor<R: Reactor> {
-    sockets: Vec<Listening<R::Source>>,
+    sockets: Slab<Listening<R::Source>>,
     gate: Gate,
 }
 
@@ -39,14 +42,44 @@ enum State {
 
 impl<R: Reactor> Acceptor<R> {
     pub(super) fn new(reactor: &mut R, listeners: net::Listening, gate: Gate) -> io::Result<Self> {
-        let mut sockets = Vec::new();
+        let mut acceptor = Self { sockets: Slab::new(), gate };
+        acceptor.watch(reactor, listeners, &mut Vec::new())?;
+        Ok(acceptor)
+    }
+
+    /// Adds the key of each socket that is now watched to `keys`, also if a later one fails.
+    fn watch(&mut self, reactor: &mut R, listeners: net::Listening, keys: &mut Vec<usize>) -> io::Result<()> {
         for (listener, group) in listeners {
             for socket in group {
-                let source = reactor.register(socket.into(), Slot::Listener(sockets.len()).into())?;
-                sockets.push(Listening { source, listener, state: State::Empty });
+                let source = reactor.register(socket.into(), Slot::Listener(self.sockets.vacant_key()).into())?;
+                keys.push(self.sockets.insert(Listening { source, listener, state: State::Empty }));
             }
         }
-        Ok(Self { sockets, gate })
+        Ok(())
+    }
+
+    /// Keeps the sockets that `config` has too, opens its others and closes the rest. An error changes nothing.
+    pub(super) fn reconfigure(&mut self, reactor: &mut R, config: &Arc<Config>) -> Result<(), Error> {
+        let old = Arc::clone(self.gate.config());
+        let heirs: Vec<_> =
+            self.sockets.iter().map(|(key, socket)| (key, socket.listener.heir(&old, config))).collect();
+        let leaving: Vec<_> =
+            heirs.iter().filter(|(_, heir)| heir.is_none()).map(|(key, _)| self.sockets[*key].source.as_fd()).collect();
+        let wanted = ListenerId::all(config).filter(|listener| heirs.iter().all(|(_, heir)| *heir != Some(*listener)));
+        let listeners = Bound::open_beside(&leaving, wanted, config)?;
+        let mut added = Vec::new();
+        if let Err(error) = self.watch(reactor, listeners, &mut added) {
+            added.into_iter().for_each(|key| drop(self.sockets.remove(key)));
+            return Err(Error::system("watch a listening socket")(error));
+        }
+        for (key, heir) in heirs {
+            match heir {
+                Some(listener) => self.sockets[key].listener = listener,
+                None => drop(self.sockets.remove(key)),
+            }
+        }
+        self.gate.reconfigure(Arc::clone(config));
+        Ok(())
     }
 
     pub(super) fn source(&self, index: usize) -> Option<&R::Source> {
@@ -61,7 +94,7 @@ impl<R: Reactor> Acceptor<R> {
 
     /// Hands waiting connections to the gate, and gives the time at which to be called even if nothing is reported.
     pub(super) fn accept(&mut self, reactor: &mut R, now: Duration) -> io::Result<Option<Duration>> {
-        for (index, socket) in self.sockets.iter_mut().enumerate() {
+        for (index, socket) in &mut self.sockets {
             let token = Slot::Listener(index).into();
             match socket.state {
                 State::Ready => {}
@@ -78,7 +111,7 @@ impl<R: Reactor> Acceptor<R> {
                 reactor.set_interest(&mut socket.source, token, Interest::NONE)?;
             }
         }
-        let due = self.sockets.iter().filter_map(|socket| match socket.state {
+        let due = self.sockets.iter().filter_map(|(_, socket)| match socket.state {
             State::Empty => None,
             State::Ready => Some(now),
             State::RestingUntil(end) => Some(end),

@@ -1,14 +1,23 @@
 //! One socket's state: what can be read and written, and how it ends. An idle one owns no buffer.
 
-use std::{io::ErrorKind, mem, os::fd::AsFd};
+use std::{
+    io::{self, ErrorKind},
+    mem,
+    net::SocketAddr,
+    os::fd::AsFd,
+};
 
 use spinetail_core::{ConnectionId, Flow, Output};
 
 use super::{
+    layers::Layers,
     reactor::{Interest, Readiness},
     stream,
 };
-use crate::process::open_files::Permit;
+use crate::{
+    process::open_files::Permit,
+    transport::{Transport, TransportError},
+};
 
 pub(super) struct Connection<S> {
     pub(super) source: S,
@@ -22,6 +31,9 @@ pub(super) struct Connection<S> {
     read_limit: u32,
     input: Input,
     sending: Sending,
+    /// While sending is blocked: what the socket did not take.
+    unsent: Option<Box<Output>>,
+    layers: Option<Box<Layers>>,
     /// A connector's socket needs none, for its descriptors are reserved.
     _permit: Option<Permit>,
 }
@@ -39,9 +51,8 @@ enum Input {
 #[derive(Debug)]
 enum Sending {
     Clear,
-    /// The socket did not take this. `writable` is set once it has been reported to have room again.
+    /// `writable` is set once the socket has been reported to have room again.
     Blocked {
-        unsent: Box<Output>,
         writable: bool,
     },
     Ended,
@@ -56,8 +67,22 @@ pub(super) enum Received {
     End,
 }
 
+/// What the layers have found besides bytes.
+#[derive(Debug)]
+pub(super) struct Decoded {
+    pub(super) certified_name: Option<String>,
+    pub(super) result: Result<(), TransportError>,
+    pub(super) has_ended: bool,
+}
+
 impl<S: AsFd> Connection<S> {
-    pub(super) fn new(source: S, id: ConnectionId, read_limit: u32, permit: Option<Permit>) -> Self {
+    pub(super) fn new(
+        source: S,
+        id: ConnectionId,
+        read_limit: u32,
+        layers: Option<Box<Layers>>,
+        permit: Option<Permit>,
+    ) -> Self {
         Self {
             source,
             id,
@@ -68,6 +93,8 @@ impl<S: AsFd> Connection<S> {
             read_limit,
             input: Input::Empty,
             sending: Sending::Clear,
+            unsent: None,
+            layers,
             _permit: permit,
         }
     }
@@ -78,7 +105,7 @@ impl<S: AsFd> Connection<S> {
             Input::Empty if readiness.readable => self.input = Input::Waiting,
             _ => {}
         }
-        if let Sending::Blocked { writable, .. } = &mut self.sending {
+        if let Sending::Blocked { writable } = &mut self.sending {
             *writable |= readiness.writable;
         }
     }
@@ -97,7 +124,11 @@ impl<S: AsFd> Connection<S> {
     }
 
     pub(super) fn can_resume_writing(&self) -> bool {
-        matches!(self.sending, Sending::Blocked { writable: true, .. })
+        matches!(self.sending, Sending::Blocked { writable: true })
+    }
+
+    pub(super) fn is_in_tls_handshake(&self) -> bool {
+        self.layers.as_ref().is_some_and(|layers| layers.is_in_tls_handshake())
     }
 
     /// Reads once, into a `buffer` with room for the connection's limit.
@@ -122,12 +153,36 @@ impl<S: AsFd> Connection<S> {
         (self.flow != Flow::Finish).then_some(received)
     }
 
+    /// Passes what was read through the layers into `plain`, and writes their answers. `None` if there are no layers.
+    pub(super) fn decode(
+        &mut self,
+        wire: &mut [u8],
+        plain: &mut Vec<u8>,
+        admit: impl FnOnce(SocketAddr) -> bool,
+    ) -> Option<Decoded> {
+        let layers = self.layers.as_mut()?;
+        let mut decoded =
+            Decoded { result: layers.receive(wire, plain, admit), certified_name: None, has_ended: false };
+        if let Some(transport) = layers.transport() {
+            (decoded.certified_name, decoded.has_ended) = (transport.take_certified_name(), transport.has_ended());
+        }
+        self.layers.take_if(|layers| layers.are_spent());
+        if decoded.has_ended {
+            self.input = Input::Ended;
+        }
+        self.write(&mut Output::default());
+        Some(decoded)
+    }
+
     /// Writes `output` and leaves it empty. What the socket does not take stays with the connection.
     pub(super) fn write(&mut self, output: &mut Output) {
         if matches!(self.sending, Sending::Clear) {
-            match stream::write(&self.source, output) {
-                Ok(()) if output.is_empty() => return,
-                Ok(()) => self.sending = Sending::Blocked { unsent: Box::new(mem::take(output)), writable: false },
+            match self.send(output) {
+                Ok(true) => return,
+                Ok(false) => {
+                    (self.sending, self.unsent) =
+                        (Sending::Blocked { writable: false }, Some(mem::take(output).into()));
+                }
                 Err(_) => self.fail_sending(),
             }
         }
@@ -136,20 +191,36 @@ impl<S: AsFd> Connection<S> {
 
     /// Writes more of what a blocked socket did not take, if it has room.
     pub(super) fn resume_writing(&mut self) {
-        if let Sending::Blocked { unsent, writable } = &mut self.sending
+        if let Sending::Blocked { writable } = &mut self.sending
             && mem::take(writable)
+            && let Some(mut unsent) = self.unsent.take()
         {
-            match stream::write(&self.source, unsent) {
-                Ok(()) if unsent.is_empty() => self.sending = Sending::Clear,
-                Ok(()) => {}
+            match self.send(&mut unsent) {
+                Ok(true) => self.sending = Sending::Clear,
+                Ok(false) => self.unsent = Some(unsent),
                 Err(_) => self.fail_sending(),
             }
         }
     }
 
+    /// Tells whether the socket took everything.
+    fn send(&mut self, output: &mut Output) -> io::Result<bool> {
+        match &mut self.layers {
+            None => stream::write(&self.source, output).map(|()| output.is_empty()),
+            Some(layers) => layers.write(&self.source, output),
+        }
+    }
+
     /// Takes the next step towards closing that is due, and tells whether the socket is done with.
     pub(super) fn wind_down(&mut self) -> bool {
-        if self.flow == Flow::Finish && matches!(self.sending, Sending::Clear) {
+        let is_finishing =
+            |connection: &Self| connection.flow == Flow::Finish && matches!(connection.sending, Sending::Clear);
+        if is_finishing(self)
+            && self.layers.as_mut().and_then(|layers| layers.transport()).map(Transport::close).is_some()
+        {
+            self.write(&mut Output::default());
+        }
+        if is_finishing(self) {
             let ended = self.input == Input::Ended || stream::end_output(&self.source).is_ok();
             self.sending = if ended { Sending::Ended } else { Sending::Failed };
         }
@@ -163,5 +234,15 @@ impl<S: AsFd> Connection<S> {
     fn fail_sending(&mut self) {
         self.sending = Sending::Failed;
         self.notify(Readiness { read_closed: true, ..Readiness::default() });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_connection_is_small() {
+        assert!(size_of::<Connection<std::os::fd::OwnedFd>>() <= 48);
     }
 }

@@ -3,7 +3,7 @@
 //! A queue may hold the key of a connection that has closed, and a newer one may have that key. Serving a connection
 //! for nothing does no harm, so keys need no generation.
 
-use std::mem;
+use std::{collections::VecDeque, mem};
 
 use slab::Slab;
 use spinetail_core::ConnectionId;
@@ -17,6 +17,8 @@ pub(super) struct Connections<R: Reactor> {
     pub(super) reactor: R,
     pub(super) open: Slab<Connection<R::Source>>,
     pub(super) to_read: Vec<usize>,
+    /// Those with input that are in a TLS handshake. They have a queue of their own, of which a turn serves only a few.
+    pub(super) to_shake: VecDeque<usize>,
     pub(super) to_write: Vec<usize>,
     /// Closed, and the router has yet to hear of it.
     pub(super) closed: Vec<ConnectionId>,
@@ -24,7 +26,14 @@ pub(super) struct Connections<R: Reactor> {
 
 impl<R: Reactor> Connections<R> {
     pub(super) fn new(reactor: R) -> Self {
-        Self { reactor, open: Slab::new(), to_read: Vec::new(), to_write: Vec::new(), closed: Vec::new() }
+        Self {
+            reactor,
+            open: Slab::new(),
+            to_read: Vec::new(),
+            to_shake: VecDeque::new(),
+            to_write: Vec::new(),
+            closed: Vec::new(),
+        }
     }
 
     pub(super) fn notify(&mut self, key: usize, readiness: Readiness) {
@@ -45,7 +54,11 @@ impl<R: Reactor> Connections<R> {
     fn queue_to_read(&mut self, key: usize) {
         let connection = &mut self.open[key];
         if connection.can_read() && !mem::replace(&mut connection.queued_to_read, true) {
-            self.to_read.push(key);
+            if connection.is_in_tls_handshake() {
+                self.to_shake.push_back(key);
+            } else {
+                self.to_read.push(key);
+            }
         }
     }
 
@@ -66,6 +79,6 @@ impl<R: Reactor> Connections<R> {
 
     /// Whether another turn has work even if nothing more is reported.
     pub(super) fn are_busy(&self) -> bool {
-        !(self.to_read.is_empty() && self.to_write.is_empty() && self.closed.is_empty())
+        !(self.to_read.is_empty() && self.to_shake.is_empty() && self.to_write.is_empty() && self.closed.is_empty())
     }
 }

@@ -2,26 +2,38 @@
 
 use std::{
     mem,
+    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use spinetail_core::{ConnectionId, Dial, DiskError, DiskJob, Event, Lane, Now, Router};
+use spinetail_core::{ConnectionId, DiskError, DiskJob, Event, Lane, Login, Now, Router};
 
-use super::Mailbox;
-use crate::{disk::Lanes, lock, net::Dialers, process::log};
+use super::{Mailbox, Message, adoption::Attached, switch::DENIED};
+use crate::{
+    access::Verdict,
+    config::Config,
+    disk::Lanes,
+    lock,
+    net::{Dialers, Endpoint, Order, PackedEndpoint},
+    process::log,
+    users::Checker,
+};
 
 /// What all event loops have in common.
 pub(crate) struct Hub {
     desk: Mutex<Desk>,
     lanes: Lanes,
-    dialers: Dialers,
+    pub(super) dialers: Dialers,
+    pub(super) checker: Checker,
     mailboxes: Arc<[Mailbox]>,
 }
 
 /// What an event loop has to itself while it visits the hub.
 pub(super) struct Desk {
     pub(super) router: Router,
+    /// The one whose indices the router has.
+    pub(super) config: Arc<Config>,
     /// The latest time that any loop has brought, so that the router's clock never goes back.
     pub(super) now: Now,
     /// By [`ConnectionId::index`].
@@ -33,10 +45,11 @@ pub(super) struct Desk {
     disk_failed: bool,
 }
 
-/// The event loop that has a connection's socket, and its key there.
+/// The event loop that has a connection's socket, its key there, and where it came from.
 #[derive(Clone, Copy, Debug, Default)]
 struct Owner {
-    event_loop: u32,
+    event_loop: u16,
+    endpoint: PackedEndpoint,
     key: u32,
 }
 
@@ -53,7 +66,8 @@ pub(super) struct Seat {
     index: usize,
     /// What is taken under the lock, to be dealt with outside it.
     jobs: Vec<DiskJob>,
-    dials: Vec<Dial>,
+    dials: Vec<Order>,
+    logins: Vec<Login>,
     events: Vec<Event>,
     to_alert: Vec<usize>,
 }
@@ -66,10 +80,21 @@ pub(super) struct Outlook {
 }
 
 impl Hub {
-    pub(crate) fn new(router: Router, now: Now, lanes: Lanes, dialers: Dialers, mailboxes: Arc<[Mailbox]>) -> Self {
+    /// The results of work that is done elsewhere come back through `mailboxes`.
+    pub(crate) fn new(router: Router, config: Arc<Config>, now: Now, lanes: Lanes, mailboxes: Arc<[Mailbox]>) -> Self {
+        let dialers = Dialers::new({
+            let mailboxes = Arc::clone(&mailboxes);
+            move |order: Order, result| {
+                mailboxes[order.dial.target.index() % mailboxes.len()].post(Message::DialDone(order, result));
+            }
+        });
+        let checker = Checker::new(config.users.clone(), {
+            let first = Arc::clone(&mailboxes);
+            move |login, verdict| first[0].post(Message::LoginDone(login, verdict))
+        });
         let ready = vec![Vec::new(); mailboxes.len()];
-        let desk = Desk { router, now, owners: Vec::new(), ready, phase: Phase::Running, disk_failed: false };
-        Self { desk: Mutex::new(desk), lanes, dialers, mailboxes }
+        let desk = Desk { router, config, now, owners: Vec::new(), ready, phase: Phase::Running, disk_failed: false };
+        Self { desk: Mutex::new(desk), lanes, dialers, checker, mailboxes }
     }
 
     /// After the stop: whether something may have gone unwritten.
@@ -77,9 +102,8 @@ impl Hub {
         lock(&self.desk).disk_failed
     }
 
-    /// Has an event loop take the outputs of a visit from another thread.
-    pub(super) fn pass_on_outputs(&self) {
-        self.mailboxes[0].alert();
+    pub(super) fn first_mailbox(&self) -> &Mailbox {
+        &self.mailboxes[0]
     }
 
     pub(super) fn visit<T>(&self, now: Now, work: impl FnOnce(&mut Desk) -> T) -> T {
@@ -93,8 +117,23 @@ impl Hub {
 
 impl Desk {
     /// Runs `work` unless the broker is stopping.
-    pub(super) fn if_running<T>(&mut self, work: impl FnOnce(&mut Router, Now) -> T) -> Option<T> {
-        (self.phase == Phase::Running).then(|| work(&mut self.router, self.now))
+    pub(super) fn if_running<T>(&mut self, work: impl FnOnce(&mut Router, Now, &Arc<Config>) -> T) -> Option<T> {
+        (self.phase == Phase::Running).then(|| work(&mut self.router, self.now, &self.config))
+    }
+
+    pub(super) fn endpoint_mut(&mut self, connection: ConnectionId) -> &mut PackedEndpoint {
+        &mut self.owners[connection.index()].endpoint
+    }
+
+    /// Judges the `client` that a load balancer has named, by the access list that holds now.
+    pub(super) fn admit_proxied(&mut self, connection: ConnectionId, client: SocketAddr) -> bool {
+        let Some(Endpoint::Listener(listener)) = self.endpoint_mut(connection).unpack() else { return false };
+        self.router.handle_proxied(connection, client);
+        let is_allowed = listener.rules(&self.config).access.check(client.ip()) == Verdict::Allow;
+        if !is_allowed {
+            self.router.disconnect(self.now, connection, DENIED);
+        }
+        is_allowed
     }
 
     pub(super) fn handle_disk(&mut self, job: DiskJob, result: Result<(), DiskError>) {
@@ -116,7 +155,19 @@ impl Desk {
 
 impl Seat {
     pub(super) fn new(hub: Arc<Hub>, index: usize) -> Self {
-        Self { hub, index, jobs: Vec::new(), dials: Vec::new(), events: Vec::new(), to_alert: Vec::new() }
+        Self {
+            hub,
+            index,
+            jobs: Vec::new(),
+            dials: Vec::new(),
+            logins: Vec::new(),
+            events: Vec::new(),
+            to_alert: Vec::new(),
+        }
+    }
+
+    pub(super) fn hub(&self) -> &Hub {
+        &self.hub
     }
 
     pub(super) fn mailbox(&self) -> &Mailbox {
@@ -137,22 +188,23 @@ impl Seat {
         &self,
         now: Now,
         key: usize,
-        open: impl FnOnce(&mut Router, Now) -> Option<ConnectionId>,
-    ) -> Option<ConnectionId> {
+        open: impl FnOnce(&mut Router, Now, &Arc<Config>) -> Option<(ConnectionId, Endpoint)>,
+    ) -> Option<Attached> {
         self.visit(now, |desk| {
-            let id = desk.if_running(open)??;
+            let (id, endpoint) = desk.if_running(open)??;
             if desk.owners.len() <= id.index() {
                 desk.owners.resize(id.index() + 1, Owner::default());
             }
-            desk.owners[id.index()] = Owner { event_loop: self.index as u32, key: key as u32 };
-            Some(id)
+            desk.owners[id.index()] =
+                Owner { event_loop: self.index as u16, endpoint: endpoint.pack(), key: key as u32 };
+            Some(Attached { id, endpoint, config: Arc::clone(&desk.config) })
         })
     }
 
-    /// Runs `work` on the router and passes on all that results: jobs and dials to their threads, events to the log,
+    /// Runs `work` on the router and passes on all that results: jobs, dials and logins to their threads, events to the log,
     /// and ready connections to their loops. This loop's own keys are swapped into `ready`, which must be empty.
     pub(super) fn exchange(&mut self, now: Now, ready: &mut Vec<usize>, work: impl FnOnce(&mut Desk)) -> Outlook {
-        let Self { hub, index, jobs, dials, events, to_alert } = self;
+        let Self { hub, index, jobs, dials, logins, events, to_alert } = self;
         let outlook = hub.visit(now, |desk| {
             work(desk);
             while let Some(id) = desk.router.poll_ready() {
@@ -165,7 +217,10 @@ impl Seat {
             }
             mem::swap(ready, &mut desk.ready[*index]);
             jobs.extend(std::iter::from_fn(|| desk.router.poll_disk()));
-            dials.extend(std::iter::from_fn(|| desk.router.poll_dial()));
+            dials.extend(
+                std::iter::from_fn(|| desk.router.poll_dial()).map(|dial| Order::new(dial, &desk.config)),
+            );
+            logins.extend(std::iter::from_fn(|| desk.router.poll_login()));
             events.extend(std::iter::from_fn(|| desk.router.poll_event()));
             if desk.phase == Phase::Stopping && desk.router.is_stopped() {
                 desk.phase = Phase::Stopped;
@@ -175,6 +230,9 @@ impl Seat {
         });
         jobs.drain(..).for_each(|job| hub.lanes.submit(job));
         dials.drain(..).for_each(|dial| hub.dialers.submit(dial));
+        for (login, verdict) in logins.drain(..).filter_map(|login| hub.checker.check(login)) {
+            hub.mailboxes[*index].post(Message::LoginDone(login, verdict));
+        }
         to_alert.drain(..).filter(|other| other != index).for_each(|other| hub.mailboxes[other].alert());
         events.drain(..).for_each(|event| log::event(&event));
         outlook

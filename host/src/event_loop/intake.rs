@@ -5,12 +5,12 @@ use std::mem;
 use spinetail_core::{ConnectionId, Now};
 
 use super::{
-    connection::Received,
+    connection::{Decoded, Received},
     connections::Connections,
     hub::{Desk, Seat},
     reactor::Reactor,
 };
-use crate::{config::Config, net::ListenerId};
+use crate::transport::TransportError;
 
 /// Reads gather until they fill this much: enough that the router is seldom entered twice, and little enough that the
 /// bytes are still in the processor's cache when it is.
@@ -19,61 +19,101 @@ const BATCH_BYTES: usize = 48 << 10;
 /// The most that one read takes, whatever a listener would allow.
 const MAX_READ_BYTES: usize = 1 << 20;
 
+/// How many TLS handshakes get a step in one turn. Each may take a millisecond, for which all other connections wait.
+const HANDSHAKES_PER_TURN: usize = 4;
+
+#[derive(Default)]
 pub(super) struct Intake {
     /// A batch, and room for the largest read after it.
     buffer: Box<[u8]>,
     filled: usize,
-    /// The reads in `buffer`, in order.
-    reads: Vec<(usize, ConnectionId, Received)>,
+    /// The batch's bytes that have come through layers.
+    decoded: Vec<u8>,
+    /// What the batch has for the router, in order.
+    reads: Vec<(usize, ConnectionId, News)>,
     /// The queue being worked through, kept for its allocation.
     keys: Vec<usize>,
 }
 
-impl Intake {
-    pub(super) fn new(config: &Config) -> Self {
-        let accepted = ListenerId::all(config).map(|listener| listener.input_bytes_per_turn(config));
-        let dialed = config.router.network.connectors.iter().map(|connector| connector.link.input_bytes_per_turn);
-        let largest = accepted.chain(dialed).map(Self::read_limit).max().unwrap_or(0);
-        Self { buffer: vec![0; BATCH_BYTES + largest as usize].into(), filled: 0, reads: Vec::new(), keys: Vec::new() }
-    }
+enum News {
+    /// So many bytes of `buffer`.
+    Bytes(usize),
+    /// So many bytes of `decoded`.
+    Decoded(usize),
+    Certified(String),
+    Fault(TransportError),
+    End,
+}
 
-    pub(super) fn read_limit(input_bytes_per_turn: usize) -> u32 {
-        input_bytes_per_turn.clamp(1, MAX_READ_BYTES) as u32
+impl Intake {
+    /// Prepares for a connection, between batches, and gives the most that it may read at once.
+    pub(super) fn make_room(&mut self, input_bytes_per_turn: usize) -> u32 {
+        let limit = input_bytes_per_turn.clamp(1, MAX_READ_BYTES);
+        if self.buffer.len() < BATCH_BYTES + limit {
+            self.buffer = vec![0; BATCH_BYTES + limit].into();
+        }
+        limit as u32
     }
 
     /// Reads every queued socket. The last batch is left for [`deliver`](Self::deliver).
     pub(super) fn read<R: Reactor>(&mut self, now: Now, seat: &Seat, connections: &mut Connections<R>) {
         let mut keys = mem::replace(&mut connections.to_read, mem::take(&mut self.keys));
+        keys.extend(std::iter::from_fn(|| connections.to_shake.pop_front()).take(HANDSHAKES_PER_TURN));
         for key in keys.drain(..) {
             let Some(connection) = connections.open.get_mut(key) else { continue };
             if !mem::take(&mut connection.queued_to_read) || !connection.can_read() {
                 continue;
             }
-            if let Some(received) = connection.read(&mut self.buffer[self.filled..]) {
-                self.reads.push((key, connection.id, received));
-                if let Received::Bytes(length) = received {
-                    self.filled += length;
+            let (id, room) = (connection.id, &mut self.buffer[self.filled..]);
+            match connection.read(room) {
+                None => {}
+                Some(Received::End) => self.reads.push((key, id, News::End)),
+                Some(Received::Bytes(length)) => {
+                    let start = self.decoded.len();
+                    let admit = |client| seat.visit(now, |desk| desk.admit_proxied(id, client));
+                    match connection.decode(&mut room[..length], &mut self.decoded, admit) {
+                        Some(decoded) => self.note(key, id, self.decoded.len() - start, decoded),
+                        None => {
+                            self.reads.push((key, id, News::Bytes(length)));
+                            self.filled += length;
+                        }
+                    }
                 }
             }
             connections.settle(key);
-            if self.filled > BATCH_BYTES {
+            if self.filled + self.decoded.len() > BATCH_BYTES {
                 seat.visit(now, |desk| self.deliver(desk, connections));
             }
         }
         self.keys = keys;
     }
 
+    fn note(&mut self, key: usize, id: ConnectionId, length: usize, decoded: Decoded) {
+        let news = [
+            decoded.certified_name.map(News::Certified),
+            (length > 0).then_some(News::Decoded(length)),
+            decoded.result.err().map(News::Fault),
+            decoded.has_ended.then_some(News::End),
+        ];
+        self.reads.extend(news.into_iter().flatten().map(|news| (key, id, news)));
+    }
+
     /// Gives the router what has been read, and then the news of closed sockets.
     pub(super) fn deliver<R: Reactor>(&mut self, desk: &mut Desk, connections: &mut Connections<R>) {
-        let mut unread = &self.buffer[..mem::take(&mut self.filled)];
-        for (key, id, received) in self.reads.drain(..) {
-            let flow = match received {
-                Received::Bytes(length) => {
-                    let (bytes, rest) = unread.split_at(length);
-                    unread = rest;
-                    desk.router.handle_bytes(desk.now, id, bytes)
+        let (mut unread, mut decoded) = (&self.buffer[..mem::take(&mut self.filled)], &self.decoded[..]);
+        for (key, id, news) in self.reads.drain(..) {
+            let flow = match news {
+                News::Bytes(length) => desk.router.handle_bytes(desk.now, id, front(&mut unread, length)),
+                News::Decoded(length) => desk.router.handle_bytes(desk.now, id, front(&mut decoded, length)),
+                News::Certified(name) => {
+                    desk.router.handle_certificate(id, &name);
+                    continue;
                 }
-                Received::End => {
+                News::Fault(error) => {
+                    desk.router.disconnect(desk.now, id, &error.to_string());
+                    desk.router.flow(id)
+                }
+                News::End => {
                     desk.router.handle_end_of_input(desk.now, id);
                     desk.router.flow(id)
                 }
@@ -83,6 +123,14 @@ impl Intake {
                 connections.queue_to_write(key);
             }
         }
+        self.decoded.clear();
         connections.closed.drain(..).for_each(|id| desk.router.handle_closed(desk.now, id));
     }
+}
+
+/// Takes the first `length` of `bytes`.
+fn front<'a>(bytes: &mut &'a [u8], length: usize) -> &'a [u8] {
+    let front;
+    (front, *bytes) = bytes.split_at(length);
+    front
 }

@@ -9,11 +9,12 @@ use std::{
     task::Waker,
 };
 
-use spinetail_core::{Dial, DiskError, DiskJob};
+use spinetail_core::{DiskError, DiskJob, Login, LoginVerdict};
 
+use super::switch::Switch;
 use crate::{
     lock,
-    net::{Arrival, Dialed},
+    net::{Arrival, Dialed, Order},
 };
 
 const AWAKE: u8 = 0;
@@ -24,8 +25,10 @@ const ASLEEP: u8 = 2;
 #[derive(Debug)]
 pub(crate) enum Message {
     Arrival(Arrival),
-    DialDone(Dial, Dialed),
+    DialDone(Order, Dialed),
     DiskDone(DiskJob, Result<(), DiskError>),
+    LoginDone(Login, LoginVerdict),
+    Switch(Switch),
     Stop,
 }
 

@@ -4,29 +4,31 @@
 //! and [`notify`](EventLoop::notify) for each socket that became ready.
 
 mod acceptor;
+mod adoption;
 mod connection;
 mod connections;
 mod hub;
 mod intake;
+mod layers;
 mod mailbox;
 mod outlet;
 mod reactor;
 mod remote;
 mod stream;
+mod switch;
 
 use std::{io, mem, sync::Arc, task::Waker, time::Duration};
 
 pub use reactor::{Interest, Next, Reactor, Readiness, Token};
-use spinetail_core::{Dial, Now};
 pub(crate) use {
     hub::Hub,
     mailbox::{Mailbox, Message},
     remote::Remote,
+    switch::{DENIED, Switched},
 };
 
 use self::{
     acceptor::Acceptor,
-    connection::Connection,
     connections::Connections,
     hub::{Outlook, Seat},
     intake::Intake,
@@ -35,9 +37,7 @@ use self::{
 };
 use crate::{
     clock::Clock,
-    config::Config,
-    net::{Arrival, Dialed, Gate, ListenerId, Listening},
-    process::log::Throttle,
+    net::{Gate, Listening},
 };
 
 /// How long clients have to take their last bytes and close, once the store has stopped.
@@ -46,13 +46,10 @@ const STOP_GRACE: Duration = Duration::from_millis(500);
 /// The longest sleep, so that no runtime is given a time beyond its range.
 const MAX_SLEEP: Duration = Duration::from_secs(3600);
 
-static UNWATCHED: Throttle = Throttle::new();
-
 /// One thread's share of the broker, to be made into an [`EventLoop`] on that thread.
 pub struct Worker {
     pub(crate) hub: Arc<Hub>,
     pub(crate) index: usize,
-    pub(crate) config: Arc<Config>,
     pub(crate) clock: Clock,
     /// For the first worker: the sockets of each listener, and the gate for what they accept.
     pub(crate) entrance: Option<(Listening, Gate)>,
@@ -61,7 +58,6 @@ pub struct Worker {
 /// Serves one thread's sockets.
 pub struct EventLoop<R: Reactor> {
     seat: Seat,
-    config: Arc<Config>,
     clock: Clock,
     acceptor: Option<Acceptor<R>>,
     connections: Connections<R>,
@@ -86,10 +82,9 @@ impl<R: Reactor> EventLoop<R> {
             clock: worker.clock,
             acceptor: acceptor.transpose()?,
             connections: Connections::new(reactor),
-            intake: Intake::new(&worker.config),
+            intake: Intake::default(),
             outlet: Outlet::new(&seat),
             seat,
-            config: worker.config,
             messages: Vec::new(),
             ready: Vec::new(),
             alarm: None,
@@ -127,18 +122,28 @@ impl<R: Reactor> EventLoop<R> {
             Some(acceptor) => acceptor.accept(&mut self.connections.reactor, now.monotonic)?,
             None => None,
         };
-        let (mut finished, mut stop) = (Vec::new(), false);
+        let (mut finished, mut verdicts, mut stop) = (Vec::new(), Vec::new(), false);
         for message in messages.drain(..) {
             match message {
                 Message::Arrival(arrival) => self.adopt(now, arrival),
-                Message::DialDone(dial, result) => self.adopt_dialed(now, dial, result),
+                Message::DialDone(order, result) => self.adopt_dialed(now, order, result),
                 Message::DiskDone(job, result) => finished.push((job, result)),
+                Message::LoginDone(login, verdict) => verdicts.push((login, verdict)),
+                Message::Switch(switch) => self.switch(now, switch),
                 Message::Stop => (self.acceptor, stop) = (None, true),
             }
         }
         self.messages = messages;
 
         self.intake.read(now, &self.seat, &mut self.connections);
+        if !verdicts.is_empty() {
+            self.seat.visit(now, |desk| {
+                for (login, verdict) in verdicts {
+                    let verdict = self.seat.hub().checker.confirm(&login, verdict);
+                    desk.router.handle_login(desk.now, login, verdict);
+                }
+            });
+        }
         // This exchange hands out the commit, so the disk is at work while the sockets are written.
         let mut outlook = self.seat.exchange(now, &mut self.ready, |desk| {
             self.intake.deliver(desk, &mut self.connections);
@@ -156,38 +161,6 @@ impl<R: Reactor> EventLoop<R> {
             self.ready.drain(..).for_each(|key| self.connections.queue_to_write(key));
         }
         Ok(self.plan(now.monotonic, outlook, accept_again))
-    }
-
-    fn adopt(&mut self, now: Now, Arrival { socket, peer, listener, permit }: Arrival) {
-        let entry = self.connections.open.vacant_entry();
-        match self.connections.reactor.register(socket.into(), Slot::Connection(entry.key()).into()) {
-            Ok(source) => {
-                let id = self.seat.attach(now, entry.key(), |router, now| match listener {
-                    ListenerId::Mqtt(index) => Some(router.handle_accept(now, index, peer)),
-                    ListenerId::Link(index) => Some(router.handle_link_accept(now, index, peer)),
-                });
-                if let Some(id) = id {
-                    let read_limit = Intake::read_limit(listener.input_bytes_per_turn(&self.config));
-                    entry.insert(Connection::new(source, id, read_limit, Some(permit)));
-                }
-            }
-            Err(error) => UNWATCHED.warn(format_args!("refused {peer}: cannot watch its socket: {error}")),
-        }
-    }
-
-    fn adopt_dialed(&mut self, now: Now, dial: Dial, result: Dialed) {
-        let read_limit =
-            Intake::read_limit(self.config.router.network.connectors[dial.connector].link.input_bytes_per_turn);
-        let entry = self.connections.open.vacant_entry();
-        let watched = result.and_then(|(socket, peer)| {
-            let source = self.connections.reactor.register(socket.into(), Slot::Connection(entry.key()).into());
-            Ok((source.map_err(|error| format!("cannot watch the socket to {peer}: {error}"))?, peer))
-        });
-        let outcome = watched.as_ref().map(|(_, peer)| *peer).map_err(String::clone);
-        let id = self.seat.attach(now, entry.key(), |router, now| router.handle_dial(now, dial, outcome));
-        if let (Some(id), Ok((source, _))) = (id, watched) {
-            entry.insert(Connection::new(source, id, read_limit, None));
-        }
     }
 
     fn plan(&mut self, now: Duration, outlook: Outlook, accept_again: Option<Duration>) -> Next {

@@ -1,11 +1,11 @@
 //! The way to the router for threads that serve no sockets, such as the scheduler's and the control socket's.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use spinetail_core::{Now, Router};
 
-use super::Hub;
-use crate::clock::Clock;
+use super::{Hub, Message, Switched, hub::Desk, switch::Switch};
+use crate::{clock::Clock, config::Config, error::Error, reload::Plan};
 
 #[derive(Clone)]
 pub(crate) struct Remote {
@@ -20,8 +20,28 @@ impl Remote {
 
     /// Runs `work`, unless the broker is stopping. Every event loop waits meanwhile, so it must make no system call.
     pub(crate) fn with_router<T>(&mut self, work: impl FnOnce(&mut Router, Now) -> T) -> Option<T> {
-        let result = self.hub.visit(self.clock.read(), |desk| desk.if_running(work));
-        self.hub.pass_on_outputs();
+        self.visit(|desk| desk.if_running(|router, now, _| work(router, now)))
+    }
+
+    /// Turns a connector of `config` on or off, and tells whether that is still the configuration that holds.
+    pub(crate) fn set_connector(&mut self, config: &Arc<Config>, connector: usize, enabled: bool) -> bool {
+        let set = |router: &mut Router, now, current: &Arc<Config>| {
+            Arc::ptr_eq(config, current).then(|| router.set_connector(now, connector, enabled))
+        };
+        self.visit(|desk| desk.if_running(set)).flatten().is_some()
+    }
+
+    /// Has the first event loop, which owns the listeners, carry out `plan`.
+    pub(crate) fn switch(&self, plan: Plan) -> Result<Switched, Error> {
+        let (answer, outcome) = mpsc::channel();
+        self.hub.first_mailbox().post(Message::Switch(Switch { plan, answer }));
+        outcome.recv().unwrap_or(Err(Error::Stopping))
+    }
+
+    fn visit<T>(&mut self, work: impl FnOnce(&mut Desk) -> T) -> T {
+        let result = self.hub.visit(self.clock.read(), work);
+        // An event loop has to take the outputs.
+        self.hub.first_mailbox().alert();
         result
     }
 }

@@ -5,7 +5,10 @@ use std::{
     os::fd::AsFd,
 };
 
-use rustix::{io::retry_on_intr, net};
+use rustix::{
+    io::{Errno, retry_on_intr},
+    net,
+};
 use socket2::SockRef;
 use spinetail_core::Output;
 
@@ -32,6 +35,14 @@ pub(super) fn write(socket: impl AsFd, output: &mut Output) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Gives how much the socket took. If that is not all, it is full and will be reported when it is not.
+pub(super) fn write_bytes(socket: impl AsFd, bytes: &[u8]) -> io::Result<usize> {
+    match retry_on_intr(|| net::send(&socket, bytes, net::SendFlags::empty())) {
+        Err(Errno::AGAIN) => Ok(0),
+        result => Ok(result?),
+    }
 }
 
 /// Gives the bytes written, and the bytes offered.

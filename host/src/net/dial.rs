@@ -1,17 +1,22 @@
-//! Outgoing connections. Each connector has a thread, so one that is stuck holds up nothing else.
+//! Outgoing connections. Each connector and bridge has a thread, so one that is stuck holds up nothing else.
 
 use std::{
+    collections::HashMap,
     io,
     net::{SocketAddr, TcpStream, ToSocketAddrs},
-    sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    sync::{
+        Arc, Mutex,
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    },
     time::{Duration, Instant},
 };
 
 use spinetail_core::Dial;
 
-use crate::{config::Connector, error::Error, process::spawn};
+use super::Endpoint;
+use crate::{config::Config, lock, process::spawn};
 
-/// Kept from clients for each connector: its link, an old one that lingers, and the resolver's file and socket.
+/// Kept from clients for each connector or bridge: its connection, an old one that lingers, and the resolver's file and socket.
 pub(crate) const OPEN_FILES_PER_CONNECTOR: usize = 4;
 
 /// A non-blocking socket with its peer, or the cause for the log.
@@ -19,32 +24,65 @@ pub(crate) type Dialed = Result<(TcpStream, SocketAddr), String>;
 
 type Addresses = io::Result<Vec<SocketAddr>>;
 
-/// The way to each connector's thread.
+/// A dial, with whose it is.
 #[derive(Debug)]
-pub(crate) struct Dialers(Vec<Sender<Dial>>);
+pub(crate) struct Order {
+    pub(crate) dial: Dial,
+    pub(crate) endpoint: Endpoint,
+    /// The one that `endpoint` belongs to.
+    pub(crate) config: Arc<Config>,
+}
+
+impl Order {
+    pub(crate) fn new(dial: Dial, config: &Arc<Config>) -> Self {
+        Self { endpoint: Endpoint::of_dial(dial.target), dial, config: Arc::clone(config) }
+    }
+}
+
+/// The way to each connector's thread, which starts with its first dial.
+pub(crate) struct Dialers {
+    /// By the endpoint's kind and name.
+    threads: Mutex<HashMap<(&'static str, String), Thread>>,
+    done: Arc<dyn Fn(Order, Dialed) + Send + Sync>,
+}
+
+/// It serves one host and port, so that an unfinished look-up is never taken for another's, and ends once dropped.
+struct Thread {
+    place: (String, u16),
+    orders: Sender<Order>,
+}
 
 impl Dialers {
-    /// `done` is called once for each dial, on its connector's thread.
-    pub(crate) fn start(
-        connectors: &[Connector],
-        done: impl Fn(Dial, Dialed) + Clone + Send + 'static,
-    ) -> Result<Self, Error> {
-        let start = |connector: &Connector| {
-            let ((sender, dials), done) = (mpsc::channel::<Dial>(), done.clone());
-            let mut dialer = Dialer { no_delay: connector.no_delay, resolve, look_up: None };
-            let thread = spawn("dial", move || {
-                for dial in dials {
-                    let result = dialer.dial(&dial.host, dial.port, dial.timeout);
-                    done(dial, result);
-                }
-            });
-            thread.map(|_| sender)
-        };
-        connectors.iter().map(start).collect::<Result<_, _>>().map(Self)
+    /// `done` is called once for each dial, on any thread.
+    pub(crate) fn new(done: impl Fn(Order, Dialed) + Send + Sync + 'static) -> Self {
+        Self { threads: Mutex::default(), done: Arc::new(done) }
     }
 
-    pub(crate) fn submit(&self, dial: Dial) {
-        self.0[dial.connector].send(dial).expect("a connector's thread runs until this is dropped");
+    pub(crate) fn submit(&self, order: Order) {
+        let key = (order.endpoint.kind(), order.endpoint.name(&order.config).to_owned());
+        let (place, mut threads) = ((order.dial.host.clone(), order.dial.port), lock(&self.threads));
+        if threads.get(&key).is_none_or(|thread| thread.place != place) {
+            let ((orders, received), done) = (mpsc::channel::<Order>(), Arc::clone(&self.done));
+            let mut dialer = Dialer { no_delay: true, resolve, look_up: None };
+            let work = move || {
+                for order in received {
+                    dialer.no_delay = order.endpoint.no_delay(&order.config);
+                    let result = dialer.dial(&order.dial.host, order.dial.port, order.dial.timeout);
+                    done(order, result);
+                }
+            };
+            if let Err(error) = spawn("dial", work) {
+                return (self.done)(order, Err(error.to_string()));
+            }
+            threads.insert(key.clone(), Thread { place, orders });
+        }
+        threads[&key].orders.send(order).expect("a connector's thread runs until its sender is dropped");
+    }
+
+    /// Lets the threads of other connectors end.
+    pub(crate) fn keep_only_those_of(&self, config: &Config) {
+        let is_there = |kind, name: &str| Endpoint::all(config).any(|it| it.kind() == kind && it.name(config) == name);
+        lock(&self.threads).retain(|(kind, name), _| is_there(*kind, name));
     }
 }
 

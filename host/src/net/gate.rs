@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Arrival, ListenerId, names::NamePool};
+use super::{Arrival, ListenerId, OPEN_FILES_PER_CONNECTOR, names::NamePool};
 use crate::{
     access::Verdict,
     config::Config,
@@ -33,11 +33,23 @@ impl Gate {
         Self { config, budget, names: None, admit: Arc::new(admit) }
     }
 
+    pub(crate) fn config(&self) -> &Arc<Config> {
+        &self.config
+    }
+
+    pub(crate) fn reconfigure(&mut self, config: Arc<Config>) {
+        // A listener on loopback has a socket for each kind of address.
+        let files = |it: &Config| 2 * ListenerId::all(it).count() + OPEN_FILES_PER_CONNECTOR * super::Endpoint::diallers(it).count();
+        self.budget.reserve(files(&self.config), files(&config));
+        self.config = config;
+    }
+
     pub(crate) fn screen(&mut self, listener: ListenerId, socket: TcpStream, mut peer: SocketAddr) {
         // A dual-stack socket shows an IPv4 peer as an IPv6 address.
         peer.set_ip(peer.ip().to_canonical());
         let rules = listener.rules(&self.config);
-        let verdict = rules.access.check(peer.ip());
+        // A load balancer's client is judged once the header has named it.
+        let verdict = if rules.is_proxy(peer.ip()) { Verdict::Allow } else { rules.access.check(peer.ip()) };
         if matches!(verdict, Verdict::Deny) {
             return log_denial(&self.config, listener, peer);
         }
@@ -51,7 +63,7 @@ impl Gate {
         if socket.set_nonblocking(true).and_then(|()| socket.set_nodelay(rules.no_delay)).is_err() {
             return;
         }
-        let arrival = Arrival { socket, peer, listener, permit };
+        let arrival = Arrival { socket, peer, listener, config: Arc::clone(&self.config), permit };
         match verdict {
             Verdict::Allow => (self.admit)(arrival),
             _ => self.check_names(arrival),
@@ -63,12 +75,12 @@ impl Gate {
         let pool = match &mut self.names {
             Some(pool) => pool,
             none => {
-                let (config, admit) = (Arc::clone(&self.config), Arc::clone(&self.admit));
+                let admit = Arc::clone(&self.admit);
                 let check = move |arrival: Arrival| {
-                    if arrival.listener.rules(&config).access.check_names(arrival.peer.ip()) {
+                    if arrival.listener.rules(&arrival.config).access.check_names(arrival.peer.ip()) {
                         admit(arrival);
                     } else {
-                        log_denial(&config, arrival.listener, arrival.peer);
+                        log_denial(&arrival.config, arrival.listener, arrival.peer);
                     }
                 };
                 match NamePool::start(self.budget.capacity(), check) {

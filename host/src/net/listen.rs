@@ -3,9 +3,11 @@
 use std::{
     io::{self, ErrorKind},
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
+    os::fd::{AsFd, BorrowedFd},
 };
 
-use socket2::{Domain, Socket, Type};
+use rustix::net::sockopt::set_socket_reuseport;
+use socket2::{Domain, SockRef, Socket, Type};
 
 use super::ListenerId;
 use crate::{
@@ -29,10 +31,36 @@ pub(crate) type Listening = Vec<(ListenerId, Vec<TcpListener>)>;
 
 impl Bound {
     pub(crate) fn new(id: ListenerId, config: &Config) -> Result<Self, Error> {
-        let (name, port, reuse_address) = (id.name(config), id.rules(config).port, config.reuse_address);
-        let required = |address| bind(address, reuse_address).map_err(failed(name, address));
+        Self::sharing(id, config, false)
+    }
+
+    /// Opens the `wanted` listeners while the `leaving` sockets are still open, so that a failure costs nothing.
+    ///
+    /// A listener may move to other addresses on the same port. For that moment, both sockets let the port be shared.
+    pub(crate) fn open_beside(
+        leaving: &[BorrowedFd<'_>],
+        wanted: impl Iterator<Item = ListenerId>,
+        config: &Config,
+    ) -> Result<Listening, Error> {
+        // Where a port cannot be shared, the bind fails and says so.
+        let share = |socket: BorrowedFd<'_>, on| _ = set_socket_reuseport(socket, on);
+        let port = |socket| SockRef::from(socket).local_addr().ok()?.as_socket().map(|address| address.port());
+        let ports: Vec<_> = leaving.iter().filter_map(port).collect();
+        leaving.iter().for_each(|socket| share(*socket, true));
+        let bound = wanted.map(|id| Self::sharing(id, config, ports.contains(&id.rules(config).port)));
+        let listening: Result<Listening, _> =
+            bound.collect::<Result<Vec<_>, _>>().and_then(|bound| bound.into_iter().map(Self::listen).collect());
+        let opened = listening.iter().flatten().flat_map(|(_, sockets)| sockets).map(AsFd::as_fd);
+        leaving.iter().copied().chain(opened).for_each(|socket| share(socket, false));
+        listening
+    }
+
+    fn sharing(id: ListenerId, config: &Config, share_port: bool) -> Result<Self, Error> {
+        let (name, port) = (id.name(config), id.rules(config).port);
+        let bind = |address| bind(address, config.reuse_address, share_port);
+        let required = |address| bind(address).map_err(failed(name, address));
         // Machines lack IPv6 in many ways, but another program on our port is an error on any.
-        let optional = |address| match bind(address, reuse_address) {
+        let optional = |address| match bind(address) {
             Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => Err(failed(name, address)(error)),
             result => Ok(result.ok()),
         };
@@ -67,12 +95,15 @@ impl Bound {
 }
 
 /// Gives the address too, with the port that the system chose if it was 0.
-fn bind(address: SocketAddr, reuse_address: bool) -> io::Result<(Socket, SocketAddr)> {
+fn bind(address: SocketAddr, reuse_address: bool, share_port: bool) -> io::Result<(Socket, SocketAddr)> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     if address.is_ipv6() {
         socket.set_only_v6(false)?;
     }
     socket.set_reuse_address(reuse_address)?;
+    if share_port {
+        set_socket_reuseport(&socket, true)?;
+    }
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
     let bound = socket.local_addr()?.as_socket().unwrap_or(address);

@@ -1,9 +1,11 @@
 //! Listeners for clients and for links are served alike. This is where they differ.
 
+use std::mem;
+
 use crate::config::{Config, Listener};
 
 /// A listener's kind, and its index among those of that kind in the configuration.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum ListenerId {
     Mqtt(usize),
     Link(usize),
@@ -15,7 +17,7 @@ impl ListenerId {
         (0..config.link_listeners.len()).map(Self::Link).chain((0..config.listeners.len()).map(Self::Mqtt))
     }
 
-    pub(super) fn rules(self, config: &Config) -> &Listener {
+    pub(crate) fn rules(self, config: &Config) -> &Listener {
         match self {
             Self::Mqtt(index) => &config.listeners[index],
             Self::Link(index) => &config.link_listeners[index],
@@ -29,10 +31,14 @@ impl ListenerId {
         }
     }
 
-    pub(crate) fn input_bytes_per_turn(self, config: &Config) -> usize {
-        match self {
-            Self::Mqtt(index) => config.router.listeners[index].input_bytes_per_turn,
-            Self::Link(index) => config.router.network.listeners[index].input_bytes_per_turn,
-        }
+    /// The listener of `new` that takes over this one's sockets: the one at the same address. A port that the system
+    /// has chosen goes by the listener's name.
+    pub(crate) fn heir(self, old: &Config, new: &Config) -> Option<Self> {
+        let before = self.rules(old);
+        Self::all(new).find(|other| {
+            let is_namesake = mem::discriminant(other) == mem::discriminant(&self) && other.name(new) == self.name(old);
+            let after = other.rules(new);
+            (after.bind, after.port) == (before.bind, before.port) && (after.port != 0 || is_namesake)
+        })
     }
 }

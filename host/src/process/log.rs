@@ -68,6 +68,15 @@ pub(crate) fn flush() {
     QUEUE.drain(FLUSH_PATIENCE);
 }
 
+/// Tells the operator something about the configuration.
+pub(crate) fn note(note: &crate::config::Note) {
+    if note.warning {
+        tracing::warn!("{}", note.text);
+    } else {
+        tracing::info!("{}", note.text);
+    }
+}
+
 pub(crate) fn event(event: &Event) {
     match event.severity() {
         Severity::Debug => tracing::debug!("{event}"),

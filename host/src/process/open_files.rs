@@ -50,6 +50,11 @@ impl SocketBudget {
         self.capacity
     }
 
+    /// Keeps `after` descriptors from clients where it has kept `before`. Sockets that are open stay so.
+    pub(crate) fn reserve(&mut self, before: usize, after: usize) {
+        self.capacity = self.capacity.saturating_add(before).saturating_sub(after);
+    }
+
     pub(crate) fn take(&mut self) -> Option<Permit> {
         (Arc::strong_count(&self.permits) <= self.capacity).then(|| Permit { _counted: Arc::clone(&self.permits) })
     }

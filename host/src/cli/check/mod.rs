@@ -1,6 +1,8 @@
 //! `check`: reads a configuration file as `run` would, and shows what would hold. It binds and stores nothing.
 
+mod connections;
 mod network;
+mod users;
 
 use std::{fmt::Display, net::SocketAddr, path::Path, time::Duration};
 
@@ -9,6 +11,7 @@ use spinetail_core::{ListenerSettings, Overflow, QueueRule, SessionTimeout};
 use crate::{
     config::{Bind, Config, Listener},
     error::Error,
+    transport::ClientAuth,
 };
 
 pub(super) fn check(path: &Path) -> Result<(), Error> {
@@ -30,7 +33,7 @@ fn summary(config: &Config) -> Vec<String> {
     let reserve = store.reserve_bytes.map_or("5% of the volume, at most 256 MiB".into(), |bytes| limit(Some(bytes)));
     let mut lines = vec![
         format!("router {:?}", router.name),
-        row("event loops", super::threads(config)),
+        row("event loops", config.event_loops()),
         row("connect timeout", time(router.connect_timeout)),
         row("session timeout", session_timeout),
         row("in flight per client", format!("{} out, {} in", router.max_in_flight, router.receive_maximum)),
@@ -42,14 +45,17 @@ fn summary(config: &Config) -> Vec<String> {
     ];
     lines.extend(config.listeners.iter().zip(&router.listeners).flat_map(listener));
     lines.extend(network::summary(config, &jiff::Zoned::now()));
+    lines.extend(connections::summary(config));
+    lines.extend(users::summary(router));
     lines.extend(router.queue_rules.iter().enumerate().flat_map(queue_rule));
     lines
 }
 
-fn listener((listener, settings): (&Listener, &ListenerSettings)) -> [String; 5] {
+fn listener((listener, settings): (&Listener, &ListenerSettings)) -> [String; 6] {
     [
         format!("listener {:?}", settings.name),
         row("address", address(listener)),
+        row("transport", transport(listener)),
         row("connection limit", settings.max_connections.map_or("none".into(), |most| most.to_string())),
         row("largest packet", limit(Some(settings.max_packet_bytes))),
         row("idle timeout", time(settings.idle_timeout)),
@@ -76,6 +82,17 @@ fn address(listener: &Listener) -> String {
         Bind::Loopback => format!("loopback, port {}", listener.port),
         Bind::All => format!("all addresses, port {}", listener.port),
     }
+}
+
+fn transport(listener: &Listener) -> String {
+    let tls = listener.transport.tls.as_ref().map(|tls| match tls.client_auth() {
+        ClientAuth::None => "TLS",
+        ClientAuth::Optional(_) => "TLS with optional client certificates",
+        ClientAuth::Required(_) => "TLS with required client certificates",
+    });
+    let websocket = if listener.transport.websocket.is_some() { "WebSocket over " } else { "" };
+    let proxied = if listener.proxies.is_empty() { "" } else { ", behind load balancers" };
+    format!("{websocket}{}{proxied}", tls.unwrap_or("TCP"))
 }
 
 fn yes_or_no(answer: bool) -> &'static str {

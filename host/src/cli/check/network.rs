@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use jiff::{Timestamp, Zoned};
 use spinetail_core::{ConnectorSettings, FilterKind, LinkSettings, NetworkSettings};
 
-use super::{address, limit, row, time, yes_or_no};
+use super::{address, limit, row, time, transport, yes_or_no};
 use crate::{
     config::Config,
     schedule::{NextWindow, Schedule},
@@ -15,12 +15,17 @@ pub(super) fn summary(config: &Config, now: &Zoned) -> Vec<String> {
     let network = &config.router.network;
     let mut lines = if network.has_links() { rules(network).into() } else { Vec::new() };
     for (listener, settings) in config.link_listeners.iter().zip(&network.listeners) {
-        lines.extend([format!("link listener {:?}", settings.name), row("address", address(listener))]);
+        lines.extend([
+            format!("link listener {:?}", settings.name),
+            row("address", address(listener)),
+            row("transport", transport(listener)),
+        ]);
         lines.extend(link(settings));
     }
     for (index, settings) in network.connectors.iter().enumerate() {
         let schedules = config.schedules.of(index);
         lines.extend(connector(settings, !schedules.is_empty()));
+        lines.push(row("transport", if config.connectors[index].transport.is_plain() { "TCP" } else { "TLS" }));
         lines.extend(link(&settings.link));
         lines.extend(schedules.iter().map(schedule));
         if !schedules.is_empty() {

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod authentication;
+mod bridge;
 mod mqtt;
 mod net;
 mod queue_manager;
@@ -9,12 +10,14 @@ mod routing;
 mod scheduler;
 mod sockets;
 mod store;
+mod tls;
 mod topic_manager;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::DeserializeOwned};
 
+pub(super) use self::bridge::MAX_CONNECTIONS;
 use super::{
     Config, ConfigError, Note, Sources,
     de::{Context, Ignored, expect_tag},
@@ -36,6 +39,7 @@ const READ: &[(&str, Apply)] = &[
     ("sys$routing", routing::apply),
     ("sys$topicmanager", topic_manager::apply),
     ("sys$scheduler", scheduler::apply),
+    ("sys$bridge", bridge::apply),
 ];
 
 /// SwiftMQ's other swiftlets. Nothing inside them is looked at.
@@ -74,6 +78,8 @@ struct Router {
 #[derive(Default)]
 struct Draft {
     config: Config,
+    /// Whether the file gives the router a name.
+    is_named: bool,
     max_chunk_bytes: Option<u64>,
     ports: sockets::Ports,
     groups: authentication::Groups,
@@ -114,9 +120,8 @@ pub(super) fn read(mut root: Element, sources: &dyn Sources) -> Result<Config, C
     let router: Router = context.read(&root, "router")?;
     let mut swiftlets = by_name(children, &context)?;
 
-    let mut draft = Draft::default();
+    let mut draft = Draft { is_named: router.name.is_some(), ..Draft::default() };
     if let Some(RouterName(name)) = &router.name {
-        draft.config.name.clone_from(name);
         draft.config.router.name.clone_from(name);
     }
     for (name, apply) in READ {

@@ -10,17 +10,21 @@ use crate::{
     config::{
         Bind, ConfigError, Listener,
         de::At,
-        error::{nearest, quoted},
+        error::quoted,
         values::{Name, Parsed},
     },
+    transport::{ClientAuth, ServerTls},
 };
-
-const PLAIN_FACTORY: &str = "com.swiftmq.net.PlainSocketFactory";
-const TLS_FACTORY: &str = "com.swiftmq.net.JSSESocketFactory";
 
 #[derive(Deserialize)]
 #[serde(rename = "host-access-entry")]
 pub(super) struct AccessElement {
+    name: At<Parsed<Entry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename = "proxy")]
+pub(super) struct ProxyElement {
     name: At<Parsed<Entry>>,
 }
 
@@ -78,13 +82,17 @@ impl Ports {
     }
 }
 
-/// Plain TCP in place of another kind of socket would expose what the operator meant to protect.
-pub(super) fn check_is_plain(class: Option<&At<Name>>, user: &str, remedy: &str) -> Result<(), ConfigError> {
-    let Some(class) = class else { return Ok(()) };
-    let problem = match &class.value.0 {
-        name if name.eq_ignore_ascii_case(PLAIN_FACTORY) => return Ok(()),
-        name if name.eq_ignore_ascii_case(TLS_FACTORY) => format!("this release has no TLS; {remedy}"),
-        _ => format!("there is no such socket factory; {}", nearest(&class.written, [PLAIN_FACTORY, TLS_FACTORY])),
-    };
-    Err(class.error(format!("{user} uses this, but {problem}")))
+/// The load balancers of a listener whose access list has the `entries`.
+pub(super) fn proxies(elements: &[ProxyElement], entries: &[AccessElement]) -> Result<HostAccess, ConfigError> {
+    let balancers = || elements.iter().map(|proxy| &proxy.name);
+    let clients = entries.iter().map(|entry| &entry.name).filter(|_| !elements.is_empty());
+    if let Some(entry) = balancers().chain(clients).find(|entry| entry.value.0.needs_names()) {
+        return Err(entry.error("a listener with <proxies> takes no host names; write an address or a CIDR range"));
+    }
+    Ok(balancers().map(|entry| entry.value.0.clone()).collect())
+}
+
+/// Whether only the holders of certain certificates get through.
+pub(super) fn needs_certificate(tls: Option<&ServerTls>) -> bool {
+    tls.is_some_and(|tls| matches!(tls.client_auth(), ClientAuth::Required(_)))
 }

@@ -89,5 +89,5 @@ pub(super) fn apply(swiftlet: Swiftlet<'_>, draft: &mut Draft) -> Result<(), Con
         mqtt.qos0_backlog_size.map_or(router.qos0_backlog_bytes, |size| size.0.try_into().unwrap_or(usize::MAX));
     router.max_in_flight = mqtt.max_in_flight.map_or(router.max_in_flight, |count| count.0 as u16);
     router.receive_maximum = mqtt.receive_maximum.map_or(router.receive_maximum, |count| count.0 as u16);
-    listeners::apply(&mqtt.listeners, &mqtt.declarations, draft)
+    listeners::apply(&mqtt.listeners, &mqtt.declarations, swiftlet.context.sources(), draft)
 }

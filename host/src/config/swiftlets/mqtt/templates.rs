@@ -1,4 +1,4 @@
-//! Connection templates: the limits and socket options that listeners share.
+//! Connection templates: the limits, transports and socket options that listeners share.
 
 use serde::Deserialize;
 use spinetail_core::ListenerSettings;
@@ -7,9 +7,10 @@ use crate::config::{
     ConfigError,
     de::At,
     error::nearest,
-    swiftlets::sockets,
-    values::{INTEGER, LONG, Name, Number, Timer, milliseconds},
+    swiftlets::tls::with_tls,
+    values::{INTEGER, LONG, Name, Number, Parsed, Timer, milliseconds},
 };
+use crate::transport::Origins;
 
 /// The template that a listener gets by naming none. It exists even if the file does not declare it.
 const DEFAULT: &str = "default";
@@ -24,20 +25,23 @@ pub(super) struct Declarations {
     connection_templates: Vec<Template>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename = "connection-template", rename_all = "kebab-case")]
-pub(super) struct Template {
-    name: At<Name>,
-    socketfactory_class: Option<At<Name>>,
-    pub(super) use_tcp_no_delay: Option<bool>,
-    #[serde(default)]
-    idle_timeout: Timer,
-    max_message_size: Option<Number<0, INTEGER>>,
-    reject_disconnect_delay: Option<Number<1000, LONG>>,
-    router_input_buffer_size: BufferSize,
-    router_input_extend_size: BufferSize,
-    router_output_buffer_size: BufferSize,
-    router_output_extend_size: BufferSize,
+with_tls! {
+    #[derive(Deserialize)]
+    #[serde(rename = "connection-template", rename_all = "kebab-case")]
+    pub(super) struct Template {
+        name: At<Name>,
+        pub(super) websocket: Option<bool>,
+        pub(super) allowed_origins: Option<At<Parsed<Origins>>>,
+        pub(super) use_tcp_no_delay: Option<bool>,
+        #[serde(default)]
+        idle_timeout: Timer,
+        max_message_size: Option<Number<0, INTEGER>>,
+        reject_disconnect_delay: Option<Number<1000, LONG>>,
+        router_input_buffer_size: BufferSize,
+        router_input_extend_size: BufferSize,
+        router_output_buffer_size: BufferSize,
+        router_output_extend_size: BufferSize,
+    }
 }
 
 impl Declarations {
@@ -60,11 +64,6 @@ impl Declarations {
 }
 
 impl Template {
-    pub(super) fn check_is_plain(&self, listener: &At<Name>) -> Result<(), ConfigError> {
-        let remedy = "remove that listener, or give it another template";
-        sockets::check_is_plain(self.socketfactory_class.as_ref(), &sockets::describe("listener", listener), remedy)
-    }
-
     pub(super) fn settings(&self) -> ListenerSettings {
         let default = ListenerSettings::default();
         let bytes = |size: BufferSize, default| size.map_or(default, |size| size.0 as usize);

@@ -1,23 +1,22 @@
 //! Link listeners and connectors. A listener that nothing guards stays on loopback, unless its address is stated.
 
-use std::str::FromStr;
-
 use serde::Deserialize;
 use spinetail_core::{ConnectorSettings, LinkSettings, Password};
 
 use super::neighbours::{self, NeighbourElement};
 use crate::{
-    access::parse_address,
     config::{
-        Bind, ConfigError, Connector, Listener, Note,
+        Bind, ConfigError, Connector, Listener, Note, Sources,
         de::At,
         error::quoted,
         swiftlets::{
             Draft,
-            sockets::{self, AccessElement, BindAddress},
+            sockets::{self, AccessElement, BindAddress, ProxyElement},
+            tls::with_tls,
         },
-        values::{INTEGER, LONG, Limit, Name, Number, Parsed, Timer, milliseconds},
+        values::{Host, INTEGER, LONG, Limit, Name, Number, Parsed, Timer, milliseconds},
     },
+    transport::{ClientTransport, ServerTransport},
 };
 
 /// Of listeners, and of connectors.
@@ -27,24 +26,25 @@ const MAX_EACH: usize = 1024;
 /// check for unknown names.
 macro_rules! link_element {
     ($(#[$meta:meta])* struct $element:ident { $($own:tt)* }) => {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "kebab-case")]
-        $(#[$meta])*
-        pub(super) struct $element {
-            name: At<Name>,
-            inbound_transaction_size: Option<Number<1, INTEGER>>,
-            inbound_window_size: Option<Number<1, INTEGER>>,
-            keepalive_interval: Option<Timer>,
-            password: Option<At<String>>,
-            router_input_buffer_size: Option<Number<65536, INTEGER>>,
-            router_input_extend_size: Option<Number<65536, INTEGER>>,
-            router_output_buffer_size: Option<Number<1024, INTEGER>>,
-            router_output_extend_size: Option<Number<1024, INTEGER>>,
-            socketfactory_class: Option<At<Name>>,
-            use_compression: Option<bool>,
-            use_tcp_no_delay: Option<bool>,
-            use_xa: Option<bool>,
-            $($own)*
+        with_tls! {
+            #[derive(Deserialize)]
+            #[serde(rename_all = "kebab-case")]
+            $(#[$meta])*
+            pub(super) struct $element {
+                name: At<Name>,
+                inbound_transaction_size: Option<Number<1, INTEGER>>,
+                inbound_window_size: Option<Number<1, INTEGER>>,
+                keepalive_interval: Option<Timer>,
+                password: Option<At<String>>,
+                router_input_buffer_size: Option<Number<65536, INTEGER>>,
+                router_input_extend_size: Option<Number<65536, INTEGER>>,
+                router_output_buffer_size: Option<Number<1024, INTEGER>>,
+                router_output_extend_size: Option<Number<1024, INTEGER>>,
+                use_compression: Option<bool>,
+                use_tcp_no_delay: Option<bool>,
+                use_xa: Option<bool>,
+                $($own)*
+            }
         }
 
         impl $element {
@@ -54,7 +54,6 @@ macro_rules! link_element {
                     return Err(self.name.error(format!("there may be {MAX_EACH} {kind}s at most")));
                 }
                 let user = sockets::describe(kind, &self.name);
-                sockets::check_is_plain(self.socketfactory_class.as_ref(), &user, "remove it to link without TLS")?;
                 let default = LinkSettings::default();
                 Ok(LinkSettings {
                     name: self.name.value.0.clone(),
@@ -83,6 +82,8 @@ link_element! {
         #[serde(default)]
         host_access_list: Vec<AccessElement>,
         #[serde(default)]
+        proxies: Vec<ProxyElement>,
+        #[serde(default)]
         routers: Vec<NeighbourElement>,
     }
 }
@@ -96,22 +97,6 @@ link_element! {
         max_bandwidth: Limit<1, LONG>,
         port: Number<1, 65535>,
         retry_time: Option<Number<1000, LONG>>,
-    }
-}
-
-struct Host(String);
-
-impl FromStr for Host {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_name = (1..=254).contains(&text.len())
-            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-        match parse_address(text) {
-            Some(address) => Ok(Self(address.to_string())),
-            None if is_name => Ok(Self(text.into())),
-            None => Err("must be a host name or an IP address without a port, such as hub.example.com or 10.0.0.1"),
-        }
     }
 }
 
@@ -129,25 +114,30 @@ pub(super) fn password(stated: &At<String>, user: &str, draft: &mut Draft) -> Op
 }
 
 impl ListenerElement {
-    pub(super) fn apply(&self, draft: &mut Draft) -> Result<(), ConfigError> {
+    pub(super) fn apply(&self, sources: &dyn Sources, draft: &mut Draft) -> Result<(), ConfigError> {
         let link = self.link("link listener", draft.config.link_listeners.len(), draft)?;
         let link = LinkSettings { neighbours: neighbours::read(&self.routers, draft)?, ..link };
         let access = sockets::access_list(&self.host_access_list, draft)?;
-        let bind = sockets::bind(self.bindaddress, neighbours::all_need_passwords(&link) || !access.is_empty())
-            .unwrap_or_else(|| {
-                draft.config.notes.push(Note::info(&format!(
+        let user = sockets::describe("link listener", &self.name);
+        let tls = self.tls().server(&user, sources, &mut draft.config.notes)?;
+        let is_guarded =
+            neighbours::all_need_passwords(&link) || !access.is_empty() || sockets::needs_certificate(tls.as_ref());
+        let bind = sockets::bind(self.bindaddress, is_guarded).unwrap_or_else(|| {
+            draft.config.notes.push(Note::info(&format!(
                 "link listener {} is on loopback only, because nothing guards it; to open it to other machines, give \
                  it a password or a <host-access-list> with entries, or set bindaddress=\"0.0.0.0\" to admit everybody",
                 quoted(&link.name)
             )));
-                Bind::Loopback
-            });
+            Bind::Loopback
+        });
         let no_delay = self.use_tcp_no_delay.unwrap_or(true);
-        let listener = Listener { bind, port: self.port.value.0 as u16, no_delay, access };
+        let proxies = sockets::proxies(&self.proxies, &self.host_access_list)?;
+        let transport = ServerTransport { tls, websocket: None };
+        let listener = Listener { bind, port: self.port.value.0 as u16, no_delay, access, proxies, transport };
         if let Some(owner) = draft.ports.owner(&listener) {
             return Err(self.port.error(format!("{owner} already has this port; choose another")));
         }
-        draft.ports.add(&listener, sockets::describe("link listener", &self.name));
+        draft.ports.add(&listener, user);
         draft.config.link_listeners.push(listener);
         draft.config.router.network.listeners.push(link);
         Ok(())
@@ -155,7 +145,7 @@ impl ListenerElement {
 }
 
 impl ConnectorElement {
-    pub(super) fn apply(&self, draft: &mut Draft) -> Result<(), ConfigError> {
+    pub(super) fn apply(&self, sources: &dyn Sources, draft: &mut Draft) -> Result<(), ConfigError> {
         let link = self.link("connector", draft.config.connectors.len(), draft)?;
         let default = ConnectorSettings::default();
         draft.config.router.network.connectors.push(ConnectorSettings {
@@ -165,7 +155,9 @@ impl ConnectorElement {
             enabled: self.enabled.unwrap_or(default.enabled),
             max_retry: self.retry_time.map_or(default.max_retry, |time| milliseconds(time.0)),
         });
-        draft.config.connectors.push(Connector { no_delay: self.use_tcp_no_delay.unwrap_or(true) });
+        let tls = self.tls().client(&sockets::describe("connector", &self.name), &self.hostname.0.0, sources)?;
+        let transport = ClientTransport { tls, websocket: None };
+        draft.config.connectors.push(Connector { no_delay: self.use_tcp_no_delay.unwrap_or(true), transport });
         draft.connector_names.push(self.name.written.clone());
         Ok(())
     }

@@ -99,6 +99,6 @@ pub(super) fn apply(swiftlet: Swiftlet<'_>, draft: &mut Draft) -> Result<(), Con
     network.route_filters = Vec::from_iter(routing.filters.into_iter().map(|Filter { name, kind, routers }| {
         RouteFilter { neighbour: name.0, kind, routers: routers.into_iter().map(|router| router.name.0).collect() }
     }));
-    routing.listeners.iter().try_for_each(|listener| listener.apply(draft))?;
-    routing.connectors.iter().try_for_each(|connector| connector.apply(draft))
+    routing.listeners.iter().try_for_each(|listener| listener.apply(swiftlet.context.sources(), draft))?;
+    routing.connectors.iter().try_for_each(|connector| connector.apply(swiftlet.context.sources(), draft))
 }

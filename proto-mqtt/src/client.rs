@@ -184,9 +184,10 @@ impl Client {
         ];
         let (listed, mut buffer) = (Vec::from_iter(listed.into_iter().flatten()), Vec::new());
         let properties = Properties::build(&listed, Place::Packet(PacketType::Connect), Sender::Client, &mut buffer)?;
-        let (version, start) = (dialect.version(), out.len());
+        let version = dialect.version();
         Packet::Connect(packet::Connect {
             version,
+            bridge: dialect == Dialect::V311Bridge,
             client_id,
             clean_start,
             keep_alive,
@@ -196,11 +197,6 @@ impl Client {
             password,
         })
         .encode(out, version)?;
-        if dialect == Dialect::V311Bridge
-            && let Some(name) = out[start..].windows(5).position(|window| window == b"MQTT\x04")
-        {
-            out[start + name + 4] |= 0x80;
-        }
         let max_packet_bytes = hello.max_packet_bytes.unwrap_or(MAX_PACKET_BYTES);
         Ok(Self {
             decoder: Decoder { version, sender: Sender::Server, max_packet_bytes },

@@ -33,7 +33,9 @@ impl Blame {
     /// The remote closed the connection with these unanswered. It `was_well` if it had answered others on it.
     pub(super) fn closed(&mut self, unanswered: &[u16], was_well: bool) {
         self.probes = !self.probes;
-        if let &[alone] = unanswered {
+        if let &[alone] = unanswered
+            && (!was_well || self.standings.contains_key(&alone))
+        {
             let standing = self.standings.entry(alone).or_insert(Standing::Suspect(0));
             *standing = match *standing {
                 Standing::Suspect(strikes) => Standing::Suspect(strikes.saturating_add(1)),

@@ -75,6 +75,7 @@ fn retry(parts: &mut Parts, index: usize, lasted: bool, cause: String, fault: bo
     let (bridge, settings) = (&mut parts.bridges[index], &parts.settings.bridges[index]);
     let pause = bridge.dialler.retry(lasted, settings.max_retry, &mut parts.random);
     parts.timers.set(Timer::Bridge(index as u32), Some(parts.store.journal.now() + pause));
+    (bridge.dialect, bridge.was_rebuffed) = (bridge.proven.unwrap_or(first_dialect(settings)), false);
     bridge.last_error = fault.then(|| cause.clone());
     parts.report.event(Event::BridgeDown { bridge: settings.name.clone(), cause, fault });
 }
@@ -125,13 +126,11 @@ impl Wire {
             body_bytes: 0,
             unread: Default::default(),
             unsent: Default::default(),
-            outstanding: 0,
+            awaited: Default::default(),
             progress: now,
             quota_wait: None,
             subscribing: Default::default(),
-            has_subscribed: [false; 2],
             pings: 0,
-            replay_pings: 0,
             next_ping: None,
             has_delivered: false,
         }
@@ -139,7 +138,7 @@ impl Wire {
 
     /// Whether the remote owes an answer.
     pub(super) fn is_waiting(&self) -> bool {
-        self.outstanding > 0 || !self.subscribing.is_empty()
+        !self.awaited.is_empty() || self.subscribing.is_waiting()
     }
 
     /// Something is about to be sent that the remote must answer.
@@ -153,13 +152,19 @@ impl Wire {
 /// The remote has accepted the connection: takes up the session where it was.
 pub(super) fn accepted(parts: &mut Parts, index: usize, key: ConnectionKey, terms: Terms) {
     let (now, queue_key) = (parts.now(), parts.bridges[index].key);
-    if !terms.session_present {
+    // MQTT 3.1 does not say. Packet ids are then safer kept, and subscriptions are safer made again.
+    let is_unsaid = terms.version == Version::V31;
+    if is_unsaid || !terms.session_present {
+        parts.bridges[index].confirmed.clear();
+    }
+    let session_present = terms.session_present || is_unsaid;
+    if !session_present {
         forget_remote_session(parts, queue_key);
     }
     let (bridge, settings) = (&mut parts.bridges[index], &parts.settings.bridges[index]);
     let Some((wire, session)) = bridge.wire.as_mut().zip(parts.state.sessions.get(queue_key)) else { return };
     (bridge.proven, bridge.last_error) = (Some(bridge.dialect), None);
-    bridge.echoes.reconnected(terms.session_present, now);
+    bridge.echoes.reconnected(session_present, now);
     (wire.terms, wire.backlog_end) = (Some(terms), parts.store.journal.stamp().next_number);
 
     let mut port = parts.connections.port(key);
@@ -173,7 +178,7 @@ pub(super) fn accepted(parts: &mut Parts, index: usize, key: ConnectionKey, term
         match &flight.cargo {
             _ if flight.awaiting == Awaiting::Comp => {
                 port.reply(session.gate, &Reply::PubRel { packet_id, reason: ReasonCode::SUCCESS });
-                wire.outstanding += 1;
+                wire.awaited.push_back(packet_id);
                 continue;
             }
             Cargo::Queued(number) => wire.unread.push_back((packet_id, *number)),
@@ -264,13 +269,22 @@ pub(crate) fn closed(parts: &mut Parts, index: usize, key: ConnectionKey, cause:
         let may_be = [ReasonCode::UNSPECIFIED_ERROR, ReasonCode::MALFORMED_PACKET, ReasonCode::PROTOCOL_ERROR]
             .map(Some)
             .contains(&by_remote);
+        if by_remote.is_none() || may_be {
+            bridge.confirmed.clear();
+        }
+        if is_refusal {
+            bridge.proven = None;
+        }
         if let Some(next) =
             next_dialect(settings, bridge.dialect).filter(|_| is_refusal || may_be && bridge.proven.is_none())
         {
-            (bridge.dialect, bridge.dialler.activity) = (next, Activity::Idle);
+            bridge.was_rebuffed = !is_refusal && !bridge.was_rebuffed;
+            if !bridge.was_rebuffed {
+                bridge.dialect = next;
+            }
+            bridge.dialler.activity = Activity::Idle;
             return parts.timers.set(Timer::Bridge(index as u32), Some(now));
         }
-        bridge.dialect = bridge.proven.filter(|_| !is_refusal).unwrap_or(first_dialect(settings));
         return retry(parts, index, false, cause.text.into(), cause.fault);
     };
 
@@ -286,8 +300,7 @@ pub(crate) fn closed(parts: &mut Parts, index: usize, key: ConnectionKey, cause:
         ReasonCode::MESSAGE_RATE_TOO_HIGH,
     ];
     if by_remote.is_some_and(|reason| !is_about_load.contains(&reason)) {
-        let unanswered: Vec<_> =
-            wire.bodies.iter().filter(|(_, body)| body.sent.is_some()).map(|(id, _)| *id).collect();
+        let unanswered: Vec<_> = wire.awaited.iter().copied().filter(|id| wire.bodies.contains_key(id)).collect();
         bridge.blame.closed(&unanswered, wire.has_delivered);
     }
     let (queue, lasted) = (bridge.key, wire.has_delivered || wire.since + LASTED <= now);

@@ -2,14 +2,15 @@
 //!
 //! A bridge is a persistent session of the router's own, whose other end is a server. So it has the same queue, the
 //! same window and the same four sync points for QoS 2 as a client's. `connect` opens its connection, `send` and
-//! `receive` move messages, `topics` maps their names, `echo` keeps them from coming back, and `blame` finds the one
-//! that a remote will not take.
+//! `receive` move messages, `subscribe` asks for them, `topics` maps their names, `echo` keeps them from coming back,
+//! and `blame` finds the one that a remote will not take.
 
 mod blame;
 mod connect;
 mod echo;
 mod receive;
 mod send;
+mod subscribe;
 mod topics;
 
 use alloc::{
@@ -29,6 +30,7 @@ use spinetail_proto_mqtt::{
     RetainHandling,
     client::{Client, Dialect, Terms},
 };
+pub(crate) use subscribe::value_queued;
 
 use crate::{
     BridgeSettings, BridgeStatus, Dial, Settings,
@@ -55,9 +57,7 @@ pub(crate) struct Stored {
 #[derive(Debug)]
 struct Body {
     parcel: Box<Parcel>,
-    /// When it was last sent on this connection, unless it waits to be sent again.
-    sent: Option<Time>,
-    /// The remote may have it already.
+    /// The remote may have it from an earlier connection.
     is_repeat: bool,
 }
 
@@ -76,20 +76,15 @@ struct Wire {
     /// The flights whose messages are still to be read, and then those that are to be sent again, in order.
     unread: VecDeque<(u16, Number)>,
     unsent: VecDeque<u16>,
-    /// PUBLISH and PUBREL packets without an answer.
-    outstanding: usize,
+    /// The ids of the PUBLISH and PUBREL packets without an answer, oldest first.
+    awaited: VecDeque<u16>,
     /// When the oldest of them, or a subscription, was sent or the one before it answered.
     progress: Time,
     /// The remote is over its quota, and is sent one message at this time.
     quota_wait: Option<Time>,
-    /// Changes to the remote's subscriptions that it has not answered. `None` ends one.
-    subscribing: BTreeMap<u16, (Box<str>, Option<spinetail_proto_mqtt::QoS>)>,
-    /// Whether the topics that only come in, and those that cross both ways, have been subscribed to.
-    has_subscribed: [bool; 2],
-    /// Pings without an answer, and how many answers are still to come before the retained values of a new
-    /// subscription have all arrived.
+    subscribing: subscribe::Subscribing,
+    /// Pings without an answer.
     pings: u32,
-    replay_pings: u32,
     next_ping: Option<Time>,
     has_delivered: bool,
 }
@@ -101,6 +96,11 @@ pub(crate) struct Bridge {
     /// The version to try next, and the last that worked.
     dialect: Dialect,
     proven: Option<Dialect>,
+    /// The last CONNECT in this version was closed on, which may have been the line's doing.
+    was_rebuffed: bool,
+    /// Of the stored subscriptions, those that the remote is sure to have. Any CONNECT whose answer was missed may have
+    /// begun an empty session there, which the next CONNACK then reports as present.
+    confirmed: BTreeSet<Box<str>>,
     wire: Option<Box<Wire>>,
     blame: Blame,
     echoes: Echoes,
@@ -125,6 +125,11 @@ impl Bridge {
     pub(crate) fn buffered_bytes(&self) -> usize {
         self.wire.as_ref().map_or(0, |wire| wire.body_bytes)
     }
+}
+
+/// Whether the remote passes the retain flag on, and does not send the bridge's own messages back.
+fn keeps_flags(dialect: Dialect) -> bool {
+    matches!(dialect, Dialect::V5 | Dialect::V311Bridge)
 }
 
 /// Whether a bridge can keep its connection under the new settings.
@@ -178,6 +183,8 @@ pub(crate) fn configure(parts: &mut Parts, old: &[BridgeSettings]) {
             dialler,
             dialect,
             proven: None,
+            was_rebuffed: false,
+            confirmed: BTreeSet::new(),
             wire: None,
             blame: Blame::default(),
             echoes,

@@ -9,9 +9,9 @@ use spinetail_proto_mqtt::{
     server::{Incoming, Reply},
 };
 
-use super::{connect, send, topics};
+use super::{connect, keeps_flags, send, subscribe, topics};
 use crate::{
-    Direction, DropReason, Event,
+    Direction, DropReason,
     broker::{Broker, Cause, Parts, Source, close, release},
     connection::ConnectionKey,
     journal::{Batch, Entry},
@@ -90,35 +90,15 @@ fn handle(broker: &mut Broker, index: usize, key: ConnectionKey, response: &Resp
         Response::PubComp { packet_id } => {
             _ = send::answered(parts, index, key, packet_id, Awaiting::Comp, ReasonCode::SUCCESS)
         }
-        Response::SubAck { packet_id, codes } => subscribed(
+        Response::SubAck { packet_id, codes } => subscribe::answered(
             parts,
             index,
             key,
             packet_id,
             codes.first().map_or(ReasonCode::SUCCESS, |code| ReasonCode(*code)),
         ),
-        Response::UnsubAck { packet_id } => subscribed(parts, index, key, packet_id, ReasonCode::SUCCESS),
-        Response::PingResp => {
-            if let Some(wire) = &mut parts.bridges[index].wire {
-                (wire.pings, wire.replay_pings) = (wire.pings.saturating_sub(1), wire.replay_pings.saturating_sub(1));
-            }
-        }
-    }
-}
-
-fn subscribed(parts: &mut Parts, index: usize, key: ConnectionKey, packet_id: u16, code: ReasonCode) {
-    let bridge = &mut parts.bridges[index];
-    let Some((filter, qos)) = bridge.wire.as_mut().and_then(|wire| wire.subscribing.remove(&packet_id)) else { return };
-    if code.is_failure() {
-        let cause = bridge.last_error.insert(format!("the remote refused the subscription {filter:?}: {code}")).clone();
-        return parts.report.event(Event::BridgeRefused { bridge: parts.settings.bridges[index].name.clone(), cause });
-    }
-    let queue = parts.state.queues[bridge.key].id;
-    parts.commit(&Entry::Subscribed { queue, filter: &filter, qos });
-    // Nothing marks the end of a subscription's retained values, so the answer to a ping has to.
-    send::ping(parts, index, key);
-    if let Some(wire) = &mut parts.bridges[index].wire {
-        wire.replay_pings = wire.pings;
+        Response::UnsubAck { packet_id } => subscribe::answered(parts, index, key, packet_id, ReasonCode::SUCCESS),
+        Response::PingResp => subscribe::ponged(parts, index, key),
     }
 }
 
@@ -127,7 +107,7 @@ fn receive(broker: &mut Broker, index: usize, key: ConnectionKey, incoming: &Inc
     let Broker { parts, publisher, .. } = broker;
     let (Incoming { qos, packet_id, .. }, now) = (*incoming, parts.now());
     let bridge = &mut parts.bridges[index];
-    let Some((wire, session)) = bridge.wire.as_ref().zip(parts.state.sessions.get(bridge.key)) else { return };
+    let Some((wire, session)) = bridge.wire.as_mut().zip(parts.state.sessions.get(bridge.key)) else { return };
     let (session_key, hold) = (bridge.key, (qos == QoS::ExactlyOnce).then_some(packet_id));
     let acknowledge = |parts: &mut Parts, gate| match qos {
         QoS::AtMostOnce => {}
@@ -149,10 +129,11 @@ fn receive(broker: &mut Broker, index: usize, key: ConnectionKey, incoming: &Inc
 
     let is_mapped = topics::map(&parts.settings.bridges[index], Direction::In, incoming.topic, topic).is_some();
     let message = Message { topic, ..Message::new(incoming, now) };
-    // A remote that has lost the session sends all its retained values again.
-    let is_replay = message.retain && (wire.replay_pings > 0 || !wire.subscribing.is_empty());
+    // A subscription that is made again brings all its retained values again.
+    let is_replay = message.retain && (!keeps_flags(bridge.dialect) || wire.subscribing.is_replay(incoming.topic));
     let is_known = is_replay
-        && parts.state.retained.get(topic).is_some_and(|value| value.message.view().payload == message.payload);
+        && (wire.subscribing.is_overtaken(topic)
+            || parts.state.retained.get(topic).is_some_and(|value| value.message.view().payload == message.payload));
     let result = if !is_mapped || is_known || !is_replay && bridge.echoes.take(incoming.topic, incoming.payload, now) {
         parts.report.dropped(DropReason::SessionEnded, (!is_mapped).into());
         hold.map_or(Ok(Batch::NONE), |packet_id| {

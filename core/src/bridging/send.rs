@@ -1,11 +1,11 @@
 //! What a bridge sends. A message leaves its queue only when the remote has acknowledged it or refused it for good.
 
-use alloc::{boxed::Box, format, vec::Vec};
+use alloc::{format, vec::Vec};
 use core::time::Duration;
 
-use spinetail_proto_mqtt::{QoS, ReasonCode, RetainHandling, SubscriptionOptions, client::Dialect, server::Reply};
+use spinetail_proto_mqtt::{QoS, ReasonCode, server::Reply};
 
-use super::{Body, Wire, topics};
+use super::{Body, Wire, keeps_flags, subscribe::subscribe, topics};
 use crate::{
     Direction, DropReason, Event,
     broker::{Parts, exit, trim},
@@ -26,18 +26,13 @@ impl Wire {
     /// Keeps a message of the window, to be sent, and perhaps sent again or put aside.
     pub(super) fn keep(&mut self, packet_id: u16, item: &Item<'_>, is_repeat: bool) {
         self.body_bytes += item.message.weight() as usize;
-        self.bodies.insert(
-            packet_id,
-            Body { parcel: Parcel::new(item.delivery, &item.message, item.gate, None), sent: None, is_repeat },
-        );
+        self.bodies
+            .insert(packet_id, Body { parcel: Parcel::new(item.delivery, &item.message, item.gate, None), is_repeat });
     }
 
     fn take_body(&mut self, packet_id: u16) -> Option<Body> {
         let body = self.bodies.remove(&packet_id)?;
         self.body_bytes -= body.parcel.item().message.weight() as usize;
-        if body.sent.is_none() {
-            self.unsent.retain(|id| *id != packet_id);
-        }
         Some(body)
     }
 }
@@ -68,7 +63,7 @@ impl Sender<'_> {
             ping(self.parts, self.index, self.connection);
         }
         if enabled {
-            self.subscribe(Direction::In);
+            subscribe(self.parts, self.index, self.connection, Direction::In);
             trim(self.parts, key);
             if self.read_window().is_some() {
                 while self.send_one().is_some() {}
@@ -112,7 +107,7 @@ impl Sender<'_> {
         let wire = bridge.wire.as_mut()?;
         let is_single = bridge.blame.is_careful() || wire.quota_wait.is_some();
         let limit = if is_single { 1 } else { port.connection.window_limit.into() };
-        if !port.has_credit() || wire.outstanding >= limit || wire.quota_wait.is_some_and(|at| now < at) {
+        if !port.has_credit() || wire.awaited.len() >= limit || wire.quota_wait.is_some_and(|at| now < at) {
             return None;
         }
         let first_willing = wire.unsent.iter().position(|id| !bridge.blame.yields(*id));
@@ -140,9 +135,9 @@ impl Sender<'_> {
             if let Some(topic) = state.bridged.get(&key).and_then(|stored| stored.missed.first()).cloned() {
                 return self.send_missed(&topic);
             }
-            if !wire.has_subscribed[1] {
+            if !wire.subscribing.has_asked(Direction::Both) {
                 // Only now, or the remote's retained values would undo the changes that were waiting here.
-                self.subscribe(Direction::Both);
+                subscribe(self.parts, self.index, self.connection, Direction::Both);
                 return Some(());
             }
         }
@@ -206,7 +201,7 @@ impl Sender<'_> {
         let (now, bridge, settings) = (store.journal.now(), &mut bridges[self.index], &settings.bridges[self.index]);
         let (wire, session) = bridge.wire.as_mut().zip(state.sessions.get_mut(bridge.key)).ok_or(DAMAGED)?;
         wire.expect_answer(now);
-        let (terms, body) = wire.terms.zip(wire.bodies.get_mut(&packet_id)).ok_or(DAMAGED)?;
+        let (terms, body) = wire.terms.zip(wire.bodies.get(&packet_id)).ok_or(DAMAGED)?;
         if bridge.blame.is_guilty(packet_id) {
             return Err("the remote closes the connection whenever it is sent");
         }
@@ -235,59 +230,14 @@ impl Sender<'_> {
             .get(&bridge.key)
             .into_iter()
             .flat_map(|stored| stored.subscribed.keys())
-            .chain(wire.subscribing.values().map(|(filter, _)| filter));
-        if matches!(bridge.dialect, Dialect::V311 | Dialect::V31)
-            && !body.is_repeat
-            && filters.any(|filter| is_subscribed(filter))
-        {
+            .chain(wire.subscribing.filters());
+        if !keeps_flags(bridge.dialect) && !body.is_repeat && filters.any(|filter| is_subscribed(filter)) {
             bridge.echoes.expect(&self.topic, item.message.payload, now);
         }
-        (body.sent, body.is_repeat) = (Some(now), true);
-        wire.outstanding += usize::from(qos > QoS::AtMostOnce);
+        if qos > QoS::AtMostOnce {
+            wire.awaited.push_back(packet_id);
+        }
         Ok(qos)
-    }
-
-    /// Brings the remote's subscriptions into step for the topics of one direction.
-    fn subscribe(&mut self, direction: Direction) -> Option<()> {
-        let Parts { state, store, bridges, connections, settings, .. } = &mut *self.parts;
-        let (key, settings) = (bridges[self.index].key, &settings.bridges[self.index]);
-        let wire = bridges[self.index].wire.as_mut()?;
-        if core::mem::replace(&mut wire.has_subscribed[usize::from(direction == Direction::Both)], true) {
-            return None;
-        }
-        let (only_in, both) =
-            (topics::remote_filters(settings, Direction::In), topics::remote_filters(settings, Direction::Both));
-        let had = &state.bridged.entry(key).or_default().subscribed;
-        let wanted = if direction == Direction::Both { &both } else { &only_in };
-        let added = wanted
-            .iter()
-            .filter(|(filter, qos)| had.get(filter.as_str()) != Some(*qos))
-            .map(|(filter, qos)| (&**filter, Some(*qos)));
-        let is_stale =
-            |filter: &&str| direction == Direction::In && !only_in.contains_key(*filter) && !both.contains_key(*filter);
-        // One packet for each, since some services close on a packet with many.
-        for (filter, qos) in
-            had.keys().map(|filter| &**filter).filter(is_stale).map(|filter| (filter, None)).chain(added)
-        {
-            let packet_id = state.sessions.get_mut(key)?.window.spend_id();
-            let written = connections.port(self.connection).write_in_turn(|out| match qos {
-                Some(qos) => {
-                    let options = SubscriptionOptions {
-                        qos,
-                        no_local: !filter.starts_with("$share/"),
-                        retain_as_published: true,
-                        retain_handling: RetainHandling::IfNew,
-                    };
-                    wire.client.subscribe(packet_id, &[(filter, options)], out)
-                }
-                None => wire.client.unsubscribe(packet_id, &[filter], out),
-            });
-            if written.is_ok() {
-                wire.expect_answer(store.journal.now());
-                wire.subscribing.insert(packet_id, (Box::from(filter), qos));
-            }
-        }
-        Some(())
     }
 }
 
@@ -353,35 +303,47 @@ pub(super) fn answered(
         }
         return None;
     };
-    let was_out = answers == Awaiting::Comp || wire.bodies.get_mut(&packet_id).is_some_and(|body| body.sent.is_some());
-    wire.outstanding = wire.outstanding.saturating_sub(was_out.into());
-    // An answer to a later message does not excuse the oldest.
-    if session
-        .window
-        .flights()
-        .take(place)
-        .all(|flight| wire.bodies.get(&flight.packet_id).is_none_or(|body| body.sent.is_none()))
-    {
+    let turn = wire.awaited.iter().position(|id| *id == packet_id);
+    // An answer to a later packet does not excuse the oldest.
+    if turn == Some(0) {
         wire.progress = now;
     }
+    turn.and_then(|turn| wire.awaited.remove(turn));
     bridge.blame.answered(packet_id);
     parts.connections.port(connection).wake();
 
-    if matches!(reason, ReasonCode::QUOTA_EXCEEDED | ReasonCode::PACKET_IDENTIFIER_IN_USE) {
-        let body = wire.bodies.get_mut(&packet_id).filter(|_| was_out)?;
-        (body.sent, body.is_repeat, wire.quota_wait) = (None, false, Some(now + QUOTA_PAUSE));
+    // Some brokers answer so when a QoS 2 message that they have is repeated.
+    let is_in_use = reason == ReasonCode::PACKET_IDENTIFIER_IN_USE;
+    let has_it = is_in_use && answers == Awaiting::Rec && wire.bodies.get(&packet_id).is_none_or(|body| body.is_repeat);
+    if reason == ReasonCode::QUOTA_EXCEEDED || is_in_use && !has_it {
+        let body = turn.and(wire.bodies.get_mut(&packet_id))?;
+        (body.is_repeat, wire.quota_wait) = (false, Some(now + QUOTA_PAUSE));
         let later = wire.unsent.partition_point(|id| session.window.find(*id).is_some_and(|(other, _)| other < place));
         wire.unsent.insert(later, packet_id);
+        if is_in_use {
+            // The id is left from an exchange that this store never knew.
+            parts.connections.port(connection).reply(session.gate, &release(ReasonCode::SUCCESS));
+        }
         return Some(());
+    }
+    if turn.is_none() {
+        // It answers what an earlier connection sent.
+        if reason.is_failure() && !has_it {
+            return None;
+        }
+        wire.unsent.retain(|id| *id != packet_id);
     }
     wire.has_delivered = true;
     wire.quota_wait.take_if(|at| *at <= now);
     match answers {
-        _ if reason.is_failure() => put_aside(parts, index, packet_id, &format!("the remote refused it: {reason}")),
+        _ if reason.is_failure() && !has_it => {
+            put_aside(parts, index, packet_id, &format!("the remote refused it: {reason}"))
+        }
         Awaiting::Ack | Awaiting::Comp => finish(parts, index, packet_id),
         Awaiting::Rec => {
             wire.take_body(packet_id);
-            wire.outstanding += 1;
+            wire.expect_answer(now);
+            wire.awaited.push_back(packet_id);
             parts.note(&Entry::Received { queue, packet_id });
             parts.sync_session(key);
             let gate = parts.state.sessions.get(key)?.gate;

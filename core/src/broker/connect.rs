@@ -118,6 +118,8 @@ fn over_limit(parts: &Parts, key: ConnectionKey, applicant: &Applicant<'_>) -> O
         format!("listener {:?} is at its max-connections of {most}", listener.name)
     } else if let Some(user) = user.filter(|user| user.max_connections.is_some_and(|most| user.connections >= most)) {
         format!("user {:?} is at its max-connections of {}", user.name, user.max_connections.unwrap_or(0))
+    } else if session.is_none() && applicant.expiry != Some(0) && store.is_overdrawn() {
+        "the store is too full for another persistent session".into()
     } else if session.is_none() && state.sessions.len() >= settings.limits.sessions {
         format!("the router is at its max-sessions of {}", settings.limits.sessions)
     } else {
@@ -188,6 +190,7 @@ fn accept(broker: &mut Broker, key: ConnectionKey, applicant: &Applicant<'_>) {
     let session_key = open_session(parts, applicant, resumed);
     let ended = *broker.ended.gate(parts.state.sessions.hash(client_id));
     let Some(session) = parts.state.sessions.get_mut(session_key) else { return };
+    session.replays.resume(parts.store.journal.stamp().next_number);
     (session.connection, session.passed_over) = (Some(key), !session.groups.is_empty());
     let (gate, groups) =
         (if resumed.is_some() { session.gate } else { session.gate.max(ended) }, session.groups.clone());
@@ -217,6 +220,7 @@ fn accept(broker: &mut Broker, key: ConnectionKey, applicant: &Applicant<'_>) {
     (connection.phase, connection.deadline) = (Phase::Online(session_key), None);
     connection.silence_ms = silence.as_millis().try_into().unwrap_or(u32::MAX);
     connection.window_limit = connect.receive_maximum.min(parts.settings.max_in_flight).max(1);
+    connection.is_bridge = connect.bridge;
     connection.receive_maximum = parts.settings.receive_maximum;
     parts.timers.set(Timer::Connection(key), connection.next_deadline());
     let (listener, peer) = (connection.listener as usize, connection.peer);

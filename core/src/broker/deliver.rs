@@ -68,6 +68,9 @@ pub(crate) fn enqueue(parts: &mut Parts, key: QueueKey, item: &Item<'_>) {
         parts.store.woken.push(key);
     }
     parts.links.deepest = parts.links.deepest.max(queues[key].bytes());
+    if let (true, Some(Exit::Bridge(index))) = (item.message.retain, queues[key].exit) {
+        bridging::value_queued(parts, index as usize, item.message.topic);
+    }
     call_consumer(parts, key);
 }
 

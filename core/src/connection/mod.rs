@@ -141,6 +141,8 @@ pub(crate) struct Connection {
     pub(crate) receive_maximum: u16,
     /// The QoS 2 messages that it has sent and not released.
     pub(crate) unreleased: u16,
+    /// It is another broker's bridge, which has said so with the flag of MQTT 3.
+    pub(crate) is_bridge: bool,
     pub(crate) credentials: Option<Box<Credentials>>,
     /// When its publishes so far are within the rate limit, in microseconds.
     pub(crate) rate_paid_us: u64,
@@ -341,6 +343,7 @@ impl Connections {
             window_limit: 0,
             receive_maximum: 0,
             unreleased: 0,
+            is_bridge: false,
             credentials: None,
             rate_paid_us: 0,
             quiet_until: now,

@@ -10,6 +10,9 @@ use crate::property::{self, Place, Properties};
 use crate::wire::{self, Parsed};
 use crate::{Error, Field, QoS, ReasonCode, TooLarge, Version, topic};
 
+/// In the protocol level.
+const BRIDGE: u8 = 0x80;
+
 const RESERVED: u8 = 0x01;
 const CLEAN_START: u8 = 0x02;
 const WILL: u8 = 0x04;
@@ -23,6 +26,8 @@ const USER_NAME: u8 = 0x80;
 pub struct Connect<'a> {
     /// The version of this packet and of all that follow.
     pub version: Version,
+    /// The unofficial flag with which a broker's bridge asks for No Local and Retain As Published. MQTT 3 only.
+    pub bridge: bool,
     /// The client identifier, of any length. Whether an empty one will do is for the server to say.
     pub client_id: &'a str,
     /// Clean Start, or MQTT 3's Clean Session.
@@ -56,7 +61,7 @@ pub struct Will<'a> {
 
 impl<'a> Connect<'a> {
     pub(super) fn decode(header: Header, body: &'a [u8]) -> Result<Self, Error> {
-        let (input, version) = protocol(body)?;
+        let (input, (version, bridge)) = protocol(body)?;
         header.check_padding(version)?;
         let (input, (flags, keep_alive)) = (wire::byte, wire::two_bytes).parse(input)?;
         check_flags(flags, version)?;
@@ -70,7 +75,7 @@ impl<'a> Connect<'a> {
         let (input, password) = cond(has(PASSWORD, input), wire::binary).parse(input)?;
         wire::end(input, header.kind)?;
         let clean_start = flags & CLEAN_START != 0;
-        Ok(Self { version, client_id, clean_start, keep_alive, properties, will, user_name, password })
+        Ok(Self { version, bridge, client_id, clean_start, keep_alive, properties, will, user_name, password })
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) -> Result<(), TooLarge> {
@@ -81,7 +86,7 @@ impl<'a> Connect<'a> {
             | flag(self.password.is_some(), PASSWORD);
         wire::put_packet(out, PacketType::Connect, |out| {
             wire::put_binary(out, self.version.protocol_name())?;
-            out.extend_from_slice(&[self.version.protocol_level(), flags]);
+            out.extend_from_slice(&[self.version.protocol_level() | flag(self.bridge, BRIDGE), flags]);
             out.extend_from_slice(&self.keep_alive.to_be_bytes());
             self.properties.encode(out, self.version);
             wire::put_binary(out, self.client_id)?;
@@ -106,11 +111,13 @@ impl<'a> Will<'a> {
     }
 }
 
-fn protocol(input: &[u8]) -> Parsed<'_, Version> {
+fn protocol(input: &[u8]) -> Parsed<'_, (Version, bool)> {
     let (rest, (name, level)) = (wire::binary, wire::byte).parse(input)?;
     let mut named = Version::ALL.into_iter().filter(|version| version.protocol_name().as_bytes() == name).peekable();
     named.peek().ok_or(Error::ProtocolName)?;
-    Ok((rest, named.find(|version| version.protocol_level() == level).ok_or(Error::ProtocolLevel(level))?))
+    let bridge = level & BRIDGE != 0;
+    let is_it = |version: &Version| version.protocol_level() == level & !BRIDGE && !(bridge && *version == Version::V5);
+    Ok((rest, (named.find(is_it).ok_or(Error::ProtocolLevel(level))?, bridge)))
 }
 
 fn check_flags(flags: u8, version: Version) -> Result<(), Error> {
@@ -137,7 +144,7 @@ fn peek_body(input: &[u8]) -> Option<&[u8]> {
 /// The version to answer a CONNECT in, even if it is faulty or unfinished.
 pub(crate) fn peek_version(input: &[u8]) -> Option<Version> {
     match protocol(peek_body(input)?).map_err(Error::from) {
-        Ok((_, version)) => Some(version),
+        Ok((_, (version, _))) => Some(version),
         // Some bridges set the top bit of their level, and try again without it when they are refused.
         Err(Error::ProtocolLevel(level)) if level & 0x7F == Version::V5.protocol_level() => Some(Version::V5),
         // MQTT 3.1.1 demands its refusal and 5 only permits its own. Newer clients know the old one from old servers.

@@ -76,6 +76,8 @@ pub struct Incoming<'a> {
 pub struct Connect<'a> {
     /// The connection's version.
     pub version: Version,
+    /// An MQTT 3 client is another broker's bridge, and asks for No Local and Retain As Published.
+    pub bridge: bool,
     /// The client identifier, which may be empty.
     pub client_id: &'a str,
     /// Clean Start, or MQTT 3's Clean Session.
@@ -102,10 +104,20 @@ pub struct Connect<'a> {
 
 impl<'a> Connect<'a> {
     pub(super) fn new(packet: packet::Connect<'a>, scratch: &'a mut Vec<u8>) -> Self {
-        let packet::Connect { version, client_id, clean_start, keep_alive, properties, will, user_name, password } =
-            packet;
+        let packet::Connect {
+            version,
+            bridge,
+            client_id,
+            clean_start,
+            keep_alive,
+            properties,
+            will,
+            user_name,
+            password,
+        } = packet;
         let mut connect = Self {
             version,
+            bridge,
             client_id,
             clean_start,
             keep_alive,

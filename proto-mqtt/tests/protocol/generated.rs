@@ -95,6 +95,7 @@ impl Recipe {
                     Will { topic, payload, properties: self.properties(Place::Will, second), qos, retain: flags[0] };
                 Packet::Connect(Connect {
                     version,
+                    bridge: false,
                     client_id: text,
                     clean_start: flags[0],
                     keep_alive: packet_id,

@@ -27,6 +27,7 @@ fn connect_has_each_versions_form() {
     let will = Will { topic: b"w", payload: b"bye", properties: NONE, qos: QoS::AtLeastOnce, retain: true };
     let connect = Connect {
         version: V31,
+        bridge: false,
         client_id: "id",
         clean_start: true,
         keep_alive: 10,
@@ -191,6 +192,7 @@ fn a_field_that_is_too_long_writes_nothing() {
     let long = "x".repeat(65_536);
     let connect = Connect {
         version: V5,
+        bridge: false,
         client_id: &long,
         clean_start: true,
         keep_alive: 0,

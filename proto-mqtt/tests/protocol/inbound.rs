@@ -8,6 +8,7 @@ use crate::notation::{Connection, bytes};
 
 const PLAIN: Connect<'_> = Connect {
     version: V5,
+    bridge: false,
     client_id: "c",
     clean_start: true,
     keep_alive: 0,
@@ -38,6 +39,8 @@ fn message<'a>(connection: &'a mut Connection, notation: &str) -> Incoming<'a> {
 fn connect_has_defaults_for_what_it_leaves_out() {
     connects_as("10 ['MQTT 05 02 0000 [] 'c]", PLAIN);
     connects_as("10 ['MQTT 05 00 0000 [] 'c]", Connect { clean_start: false, ..PLAIN });
+    connects_as("10 ['MQTT 84 02 0000 'c]", Connect { version: V311, bridge: true, ..PLAIN });
+    connects_as("10 ['MQIsdp 83 02 0000 'c]", Connect { version: V31, bridge: true, ..PLAIN });
     connects_as("10 ['MQTT 04 02 0000 ']", Connect { version: V311, client_id: "", ..PLAIN });
     connects_as(
         "10 ['MQTT 04 00 0000 'c]",
@@ -101,7 +104,7 @@ fn a_faulty_connect_still_tells_its_version_and_client() {
         ("10 ff7f 'MQTT 05 02 0000 [] 'c", Some(V5), Some("c")),
         ("10 ['MQTT 04 02 0000 0001 ff]", Some(V311), None),
         ("10 ['MQTT 04 02 0000] 'next", Some(V311), None),
-        ("10 ['MQTT 84 02 0000 'c]", Some(V311), Some("c")),
+        ("10 ['MQTT 83 02 0000 'c]", Some(V311), Some("c")),
         ("10 ['MQTT 85 02 0000 [] 'c]", Some(V5), Some("c")),
         ("10 ['MQTT 06 02 0000 [] 'c]", Some(V311), Some("c")),
         ("10 ['HTTP 04 02 0000 'c]", None, Some("c")),

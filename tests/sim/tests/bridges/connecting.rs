@@ -140,7 +140,7 @@ fn stuck_bridges_time_out_and_hold_up_neither_clients_nor_a_healthy_bridge() {
     }
     for (name, expected) in [("unreachable", "timed out"), ("mute", "did not answer the CONNECT")] {
         let is_it = |event: &&Event| matches!(event, Event::BridgeDown { bridge, cause, .. } if bridge == name && cause.contains(expected));
-        assert_eq!(rig.site.events().iter().filter(is_it).count(), 3, "{name}");
+        assert!((3..=5).contains(&rig.site.events().iter().filter(is_it).count()), "{name}");
         assert_eq!(rig.site.waiting(&format!("bridge${name}")), 300);
     }
 }

@@ -41,7 +41,7 @@ fn topic_aliases_begin_anew_on_each_connection() {
         rig.site.publish_numbers("up/x", 0..50);
         rig.run(SECOND);
         rig.terms = vec![Property::TopicAliasMaximum(aliases_afterwards)];
- rig.judge = |_| Answer::Accept;
+        rig.judge = |_| Answer::Accept;
         rig.close();
         rig.until(5 * SECOND, |rig| rig.site.waiting(QUEUE) == 0);
         let accepted = &rig.heard.accepted;
@@ -82,7 +82,7 @@ fn a_message_in_flight_is_resent_at_a_maximum_qos_that_has_fallen() {
     rig.site.publish_all([numbered("up/x", 0, 0).qos(2)]);
     rig.run(SECOND);
     rig.terms = vec![Property::MaximumQos(1)];
- rig.judge = |_| Answer::Accept;
+    rig.judge = |_| Answer::Accept;
     rig.close();
     rig.until(5 * SECOND, |rig| rig.site.waiting(QUEUE) == 0);
     assert_eq!(Vec::from_iter(rig.heard.offered.iter().map(|message| message.qos)), [2, 1]);

@@ -208,7 +208,8 @@ impl Rig {
             Answer::Accept => {
                 // Behind its code, a DISCONNECT has properties as a CONNACK does.
                 let notice = wire::Disconnect { reason: 0x80, properties: self.terms.clone() }.encode(Version::V5);
-                let properties: &[u8] = if level != 5 { &[] } else { notice.get(3..).filter(|it| !it.is_empty()).unwrap_or(&[0]) };
+                let properties: &[u8] =
+                    if level != 5 { &[] } else { notice.get(3..).filter(|it| !it.is_empty()).unwrap_or(&[0]) };
                 let is_present = std::mem::replace(&mut self.has_session, true) && level != 3;
                 self.write(&frame(0x20, &[&[is_present.into(), 0], properties]));
             }
@@ -242,7 +243,8 @@ impl Rig {
             if !publish.topic.is_empty() {
                 connection.aliases.insert(*alias, publish.topic.clone());
             }
-            publish.topic = connection.aliases.get(alias).expect("the alias should be known on this connection").clone();
+            publish.topic =
+                connection.aliases.get(alias).expect("the alias should be known on this connection").clone();
         }
         assert!(publish.qos == 0 || connection.open.insert(publish.id), "packet id {} is in use", publish.id);
         self.heard.most_open = self.heard.most_open.max(connection.open.len());

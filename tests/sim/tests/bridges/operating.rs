@@ -93,7 +93,8 @@ fn a_queue_at_its_limit_follows_its_policy_and_drains_after_a_restart() {
         let mut rig = Rig::new(Settings { queue_rules, ..site(|_| {}) });
         rig.server().is_down = true;
         let client = rig.site.connect(Version::V5, Connect::new("log"));
-        let taken = (0..200).filter(|number| rig.site.publish(client, numbered("up/log", *number, 10 << 10)) == Some(0));
+        let taken =
+            (0..200).filter(|number| rig.site.publish(client, numbered("up/log", *number, 10 << 10)) == Some(0));
         let taken = taken.count();
         rig.site.advance(2 * SECOND);
         let (kept, counters) = (rig.site.waiting(QUEUE) as usize, rig.site.stats().counters);

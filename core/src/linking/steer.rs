@@ -46,8 +46,8 @@ fn resolve<'a>(parts: &mut Parts, rest: &'a [u8], is_kept: bool) -> Address<'a> 
         _ if topic.is_empty() => "no topic follows the router's name".into(),
         _ if is_local(topic) => "a topic under $SYS or $router cannot be addressed".into(),
         _ if *name == *network.name => return Address::Here(topic),
-        Some(peer) if peer.allows(topic) => return Address::There(peer.queue, topic),
-        Some(_) => format!("an announce filter keeps the topic from router {name:?}"),
+        Some(peer) if parts.state.allows(peer.queue, topic) => return Address::There(peer.queue, topic),
+        Some(_) => format!("an announce filter or a grant keeps the topic from router {name:?}"),
         None => format!("router {name:?} is not known, and has no static route"),
     };
     Address::Nowhere(is_kept.then(|| unroutable(parts, name, &reason)), reason)
@@ -91,7 +91,7 @@ pub(crate) fn steer(state: &mut State, matches: &mut Matches, message: &Message<
                 .routers
                 .iter()
                 .map(|(key, present)| (&network[*key], *present))
-                .filter(|(peer, _)| peer.allows(message.topic))
+                .filter(|(peer, _)| state.allows(peer.queue, message.topic))
         };
         let ready = || remote().filter(|(peer, present)| *present && peer.way.live);
         let chosen = match ready().count() + usize::from(is_here) {

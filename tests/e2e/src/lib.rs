@@ -29,6 +29,7 @@ pub mod network;
 mod process;
 mod setup;
 pub mod store;
+pub mod transports;
 
 use std::time::Duration;
 

@@ -12,7 +12,7 @@ const WEBSOCKET: &str = r#"websocket="true""#;
 fn neither_reads_nor_frames_need_end_with_a_packet(binary: Binary) {
     let broker = binary.setup().config(single(WEBSOCKET, "")).start();
     let mut peer = Peer::new(WebSocket::open(socket(broker.address())));
-    for byte in frame(0x82, &Connect::new(&"c".repeat(285)).encode(V311)) {
+    for byte in frame(0x82, &Connect::new("c".repeat(285)).encode(V311)) {
         peer.stream.stream.write_all(&[byte]).unwrap();
     }
     assert!(matches!(peer.packet(), ServerPacket::ConnAck(connack) if connack.reason == 0));

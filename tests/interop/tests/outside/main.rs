@@ -1,4 +1,6 @@
 //! Clients that are programs of their own. `.ci/run` installs them; a missing one fails its tests.
 
+mod bridges;
 mod mosquitto;
 mod paho;
+mod transports;

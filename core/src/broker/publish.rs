@@ -85,7 +85,8 @@ impl Publisher {
         if let Some(address) = linking::address(parts, message) {
             return self.find_for_address(parts, address, session, message);
         }
-        let claim = message.retain.then(|| Claim::here(parts, false));
+        // Other routers must not keep a value that its own router does not, or they would differ for good.
+        let claim = (message.retain && retain::has_place(parts, message)).then(|| Claim::here(parts, false));
         let state = &mut parts.state;
         self.matches.update(&state.subscriptions, message.topic, Audience::Everywhere(session), |key| {
             state.allows(key, message.topic)

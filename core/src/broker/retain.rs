@@ -43,10 +43,7 @@ impl Claim {
     /// Makes the message the value. One at QoS 0 is written later, with whatever has replaced it by then.
     pub(super) fn keep(self, parts: &mut Parts, number: Number, message: &Message<'_>) {
         let is_unsynced = message.qos == QoS::AtMostOnce;
-        // A store that is full still lets a value be replaced by one that is no larger.
-        let grows = || !message.payload.is_empty() && message.weight() > parts.state.retained.weight(message.topic);
-        if is_unsynced && !parts.store.has_room(message.weight().into()) && grows() && !fits(parts, message) {
-            parts.report.counters.refused += 1;
+        if !has_place(parts, message) {
             return;
         }
         let state = &mut parts.state;
@@ -73,6 +70,18 @@ impl Claim {
             parts.timers.advance(Timer::ExpireRetained, expires + Duration::from_millis(1));
         }
     }
+}
+
+/// Whether the message can become a value. One at QoS 0 cannot be refused as a whole, so only its value is, and counted.
+pub(super) fn has_place(parts: &mut Parts, message: &Message<'_>) -> bool {
+    // A store that is full still lets a value be replaced by one that is no larger.
+    let grows = || !message.payload.is_empty() && message.weight() > parts.state.retained.weight(message.topic);
+    let is_refused = message.qos == QoS::AtMostOnce
+        && !parts.store.has_room(message.weight().into())
+        && grows()
+        && !fits(parts, message);
+    parts.report.counters.refused += u64::from(is_refused);
+    !is_refused
 }
 
 /// Whether the store can take a message's retained value and packet id. Deleting a value always fits.

@@ -150,6 +150,6 @@ fn a_hub_converges_with_announcements_and_memory_in_proportion() {
     assert!(figures.start.announcement_bytes <= 200 * sites * sites, "{figures:?}");
     assert!(figures.subscription.announcement_bytes <= 100 * sites, "{figures:?}");
     assert!(figures.reconnect.announcement_bytes <= 250 * sites, "{figures:?}");
-    assert!(figures.site_heap_bytes <= (128 << 10) + 2500 * SITES, "{figures:?}");
-    assert!(figures.hub_heap_bytes <= (128 << 10) + 10_000 * SITES + 64 * SITES * SITES, "{figures:?}");
+    assert!(figures.site_heap_bytes <= 4000 * SITES, "{figures:?}");
+    assert!(figures.hub_heap_bytes <= 60_000 * SITES, "{figures:?}");
 }

@@ -1,7 +1,7 @@
 //! Every message of a run, who is owed it, and who has had it.
 //!
 //! A router's *life* ends when its directory is wiped or put back to a copy. Its clients then start afresh too, so order
-//! and uniqueness hold within a life.
+//! and uniqueness hold within a life. QoS 0 keeps its order within one start of its origin.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -23,6 +23,8 @@ const INDEX: &str = "index";
 pub(super) struct Message {
     pub(super) origin: usize,
     pub(super) life: u32,
+    /// How often its origin had halted before.
+    pub(super) start: usize,
     pub(super) subject: Subject,
     /// The router that an addressed message is for.
     pub(super) addressee: Option<usize>,
@@ -42,8 +44,10 @@ pub(super) struct Message {
 struct Inbox {
     /// The connection on which each message came last.
     seen: BTreeMap<usize, usize>,
-    /// The latest message of each origin's life, for QoS 0 and for the others.
-    latest: BTreeMap<(usize, u32, bool), usize>,
+    /// The latest message of each origin's life, or at QoS 0 of each start.
+    latest: BTreeMap<(usize, u32, Option<usize>), usize>,
+    /// The first message that was published in this life.
+    first: usize,
 }
 
 #[derive(Debug, Default)]
@@ -53,9 +57,16 @@ pub(super) struct Ledger {
     /// The routers that have lost something that they had announced or sent.
     pub(super) forgetful: BTreeSet<usize>,
     inboxes: BTreeMap<usize, Inbox>,
+    /// How many lives of each router have ended.
+    lives: BTreeMap<usize, u32>,
 }
 
 impl Ledger {
+    /// Counts from zero.
+    pub(super) fn life(&self, router: usize) -> u32 {
+        self.lives.get(&router).copied().unwrap_or(0)
+    }
+
     /// Marks a publish as the next message.
     pub(super) fn label(&self, publish: Publish) -> Publish {
         publish.with(Property::user(INDEX, &self.messages.len().to_string()))
@@ -92,7 +103,11 @@ impl Ledger {
             require!(first == router, "duplicates: {} which its group already had on router{first}", what());
             message.owed.clear();
             self.coverage.reach(Goal::SharedDelivered);
-        } else if let Some(latest) = inbox.latest.insert((origin, message.life, qos == 0), index) {
+        } else if index < inbox.first && self.lives.get(&origin).is_some_and(|lives| *lives > message.life) {
+            // Both ends have lost their place in the stream, so an old copy may bring this one late.
+        } else if let Some(latest) =
+            inbox.latest.insert((origin, message.life, (qos == 0).then_some(message.start)), index)
+        {
             require!(latest < index, "order: {} after message {latest}", what());
         }
         if message.owed.remove(&router).is_some() && origin != router {
@@ -108,7 +123,8 @@ impl Ledger {
 
     /// A router's directory has gone back to what it was at the time `copied`. That costs its own later messages.
     pub(super) fn end_life(&mut self, router: usize, copied: Duration) {
-        self.inboxes.remove(&router);
+        self.inboxes.insert(router, Inbox { first: self.messages.len(), ..Inbox::default() });
+        *self.lives.entry(router).or_default() += 1;
         self.forgetful.insert(router);
         let is_lost =
             |message: &&mut Message| message.origin == router && message.acknowledged.is_none_or(|at| at >= copied);

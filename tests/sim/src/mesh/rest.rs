@@ -8,7 +8,7 @@ use super::{
     client::Role,
     ledger::Message,
     plan::{Fault, Subject, name},
-    run::Run,
+    run::{Run, VISITOR_FILTER},
     values,
 };
 use crate::{
@@ -42,7 +42,13 @@ pub(super) fn recover(run: &mut Run) -> Result<(), Violation> {
     eventually(run, check_settled)?;
     check_nothing_unwanted(run)?;
     if run.plan.subjects.contains(&Subject::Retained) {
-        audit_values(run)?;
+        // First with no change of interest, which would have every value sent again.
+        let interested: Vec<_> =
+            run.routers().filter(|router| run.plan.wants[*router].contains(&Subject::Retained)).collect();
+        if !interested.is_empty() {
+            audit_values(run, &interested, Subject::Retained.filter())?;
+        }
+        audit_values(run, &Vec::from_iter(run.routers()), VISITOR_FILTER)?;
     }
     // Now and then long enough for the slowest timer.
     let window = if run.random.chance(0.1) { 70 * SECOND } else { 12 * SECOND };
@@ -86,7 +92,7 @@ fn check_routes(run: &Run) -> Result<(), Violation> {
             let name = &run.plan.settings[other].name;
             let route = routes.iter().find(|route| route.destination == *name && route.live);
             let is_visited = run.sites[other].clients[Role::Visitor as usize].should_be_there;
-            let filters = run.plan.wants[other].len() + usize::from(is_visited);
+            let filters = run.plan.wants[other].len() + usize::from(is_visited && run.visitor_filter == VISITOR_FILTER);
             let expected = hops.filter(|_| other != router).map(|hops| (hops, true, filters));
             let found = route.map(|route| (route.path.len(), route.in_use, route.interest));
             require!(found == expected, "routes: router{router} has {route:?}, and not {expected:?} to {name}");
@@ -140,21 +146,22 @@ fn check_nothing_unwanted(run: &mut Run) -> Result<(), Violation> {
     Ok(())
 }
 
-/// A new subscriber on each router draws the values there, and then asks for them again.
-fn audit_values(run: &mut Run) -> Result<(), Violation> {
-    run.routers().for_each(|router| run.set_presence(router, Role::Visitor, true));
+/// A new subscriber with this `filter` on each of the `routers` asks for the values there until they agree.
+fn audit_values(run: &mut Run, routers: &[usize], filter: &'static str) -> Result<(), Violation> {
+    run.routers().for_each(|router| run.set_presence(router, Role::Visitor, false));
+    run.visitor_filter = filter;
+    routers.iter().for_each(|router| run.set_presence(*router, Role::Visitor, true));
     eventually(run, |run| {
         check_settled(run)?;
-        for router in run.routers() {
-            run.held.insert(router, Default::default());
-            run.sites[router].clients[Role::Visitor as usize].subscribe(&mut run.world, ["retained/+"].into_iter());
+        run.held = routers.iter().map(|router| (*router, Default::default())).collect();
+        for router in routers {
+            run.sites[*router].clients[Role::Visitor as usize].subscribe(&mut run.world, [filter].into_iter());
         }
-        run.held.retain(|router, _| Some(*router) != run.gone);
         run.advance(SECOND)?;
         let is_lost = |write: &Message| {
             let site = &run.sites[write.origin];
             let is_unsaved = site.halts.iter().any(|at| (write.sent..write.sent + SAVED_WITHIN).contains(at));
-            site.life != write.life || run.gone == Some(write.origin) || write.publish.qos == 0 && is_unsaved
+            run.ledger.life(write.origin) != write.life || write.publish.qos == 0 && is_unsaved
         };
         let judged = values::check(&run.ledger, &run.held, is_lost, !run.plan.faults.contains(&Fault::ClockJump))?;
         (0..judged).for_each(|_| run.ledger.coverage.reach(Goal::ValuesAgreed));

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{Goal, Halt, NodeId, Observation, Trace, Violation, World, random::Random, trace::require};
 
+pub(super) const VISITOR_FILTER: &str = "retained/+";
 const RECONNECT_AFTER: Duration = Duration::from_millis(200);
 /// How links end where no fault has broken the protocol or a password. A peer's own words are judged at the peer.
 const FAIR_CAUSES: [&str; 6] = [
@@ -28,7 +29,6 @@ const FAIR_CAUSES: [&str; 6] = [
 pub(super) struct Site {
     pub(super) node: NodeId,
     pub(super) should_be_up: bool,
-    pub(super) life: u32,
     /// Its subscriber's filters are known to be stored.
     pub(super) is_subscribed: bool,
     /// It crashes after this many more disk steps.
@@ -50,6 +50,8 @@ pub(super) struct Run {
     pub(super) random: Random,
     /// What the visitors have been given as retained values.
     pub(super) held: Held,
+    /// Unless it is the subscribers' own, a visitor changes its router's interest.
+    pub(super) visitor_filter: &'static str,
     /// The router that has gone for good.
     pub(super) gone: Option<usize>,
     /// Every link that was severed has been given up by then.
@@ -71,7 +73,6 @@ impl Run {
             Site {
                 node,
                 should_be_up: false,
-                life: 0,
                 is_subscribed: false,
                 doom: None,
                 halts: Vec::new(),
@@ -92,6 +93,7 @@ impl Run {
             ledger,
             random,
             held,
+            visitor_filter: VISITOR_FILTER,
             gone: None,
             half_open_until: Duration::ZERO,
             has_failed: false,
@@ -146,7 +148,7 @@ impl Run {
             self.clients_by_pipe.insert(client.connect(world, site.node), (router, role));
             if role == Role::Visitor {
                 self.held.insert(router, BTreeMap::new());
-                client.subscribe(world, ["retained/+"].into_iter());
+                client.subscribe(world, [self.visitor_filter].into_iter());
             } else if role == Role::Subscriber && !site.is_subscribed {
                 site.is_subscribing = true;
                 client.subscribe(world, self.plan.wants[router].iter().map(|subject| subject.filter()));
@@ -175,7 +177,8 @@ impl Run {
         let promised = if qos == 0 { Vec::new() } else { self.promised(origin, subject, addressee) };
         self.ledger.messages.push(Message {
             origin,
-            life: self.sites[origin].life,
+            life: self.ledger.life(origin),
+            start: self.sites[origin].halts.len(),
             subject,
             addressee,
             publish,

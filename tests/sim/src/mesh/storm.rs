@@ -209,7 +209,7 @@ impl Storm<'_> {
         let site = &mut sites[router];
         world.note(format_args!("{} goes back to its directory of {copied:?}", site.node));
         world[site.node].disk.restore(backup);
-        (site.life, site.is_subscribed) = (site.life + 1, *is_subscribed);
+        site.is_subscribed = *is_subscribed;
         site.clients[Role::Subscriber as usize].unreleased.clear();
         ledger.end_life(router, *copied);
         ledger.excuse(router, arrivals);

@@ -44,3 +44,19 @@ fn of_two_values_set_during_a_partition_the_later_wins_everywhere() {
         assert_eq!(retained(s.at(router)), [("v/1".into(), "later".into())]);
     }
 }
+
+#[test]
+fn a_qos_0_value_that_its_own_router_cannot_keep_is_not_kept_by_another() {
+    let (mut s, [a, b]) = network([router("a", &["b"]), router("b", &[])]);
+    s.at(b).sleeper("v/#");
+    let client = s.at(a).client();
+    s.disk().faults.failed_write = 1.0;
+    s.publish(client, Publish::new("w", "starts a write").retain());
+    s.advance(3 * SECOND);
+    s.publish(client, Publish::new("v/1", "refused").retain());
+    s.advance(SECOND);
+    s.disk().faults.failed_write = 0.0;
+    s.advance(2 * MINUTE);
+    assert_eq!((s.stats().counters.refused, retained(&mut s)), (1, vec![]));
+    assert_eq!((s.at(b).stats().counters.arrived, retained(&mut s)), (1, vec![]));
+}

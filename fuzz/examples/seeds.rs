@@ -15,6 +15,8 @@ fn main() -> io::Result<()> {
     write("mqtt_packet", seeds::packets())?;
     write("link_frames", seeds::link_inputs())?;
     write("config", seeds::configurations())?;
+    write("transports", seeds::transport_inputs())?;
+    write("zero_config", seeds::zero_configs())?;
     write("router", (0..200).map(seeds::noise))?;
     write("journal_recovery", (0..200).map(seeds::noise))
 }

@@ -25,6 +25,6 @@ pub fn check(text: &str) {
     }
 }
 
-fn is_one_line(text: &str) {
+pub(crate) fn is_one_line(text: &str) {
     assert!(!text.is_empty() && !text.contains(char::is_control), "{text:?} is not one line of text");
 }

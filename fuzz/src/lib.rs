@@ -8,6 +8,8 @@ pub mod mqtt_packet;
 pub mod router;
 pub mod script;
 pub mod seeds;
+pub mod transports;
+pub mod zero_config;
 
 mod client;
 mod disk;

@@ -29,8 +29,9 @@ pub fn packets() -> Vec<Vec<u8>> {
 }
 
 /// A file with every setting, and a few with the syntax that it lacks.
-pub fn configurations() -> [&'static str; 4] {
+pub fn configurations() -> [&'static str; 5] {
     [
+        include_str!("../../host/tests/config_bridges.xml"),
         include_str!("../../host/tests/config_everything.xml"),
         r#"<?xml version="1.0" encoding="UTF-8"?><!-- note --><router name="a&amp;&#98;"/>"#,
         r#"<router name="${env:NAME}"><swiftlet name="sys$mqtt" session-timeout="0.5"/></router>"#,
@@ -50,4 +51,28 @@ pub fn link_inputs() -> impl Iterator<Item = Vec<u8>> {
 /// Bytes for the structured targets, which make a script of anything.
 pub fn noise(seed: u64) -> Vec<u8> {
     (0..16 + seed % 8 * 16).flat_map(|index| xxh3_64_with_seed(&index.to_le_bytes(), seed).to_le_bytes()).collect()
+}
+
+/// A start of each kind of stream, for each choice of layers.
+pub fn transport_inputs() -> impl Iterator<Item = Vec<u8>> {
+    let streams: [&[u8]; 7] = [
+        b"PROXY TCP6 ::1 ::1 4711 1883\r\nrest",
+        b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c\x7f\0\0\x01\x7f\0\0\x01\x12\x67\x07\x5brest",
+        b"GET / HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n\
+          Origin: http://localhost\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n\x82\x81maskx",
+        b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: x\r\n\r\n",
+        b"\x02\x83maskabc\x89\x81maskp\x80\xfe\0\x02maskde\x88\x80mask",
+        b"\x82\x7f\0\0\0\0\0\0\0\x02ab\x8a\0\x88\0",
+        b"\x16\x03\x01\0\x06\x01\0\0\x02\x03\x03",
+    ];
+    streams.into_iter().flat_map(|stream| [0, 1, 2, 3, 0xff].map(|choice| [&[choice], stream].concat()))
+}
+
+/// A `zero.config` with every kind of statement.
+pub fn zero_configs() -> [&'static str; 3] {
+    [
+        include_str!("../../host/tests/import_zero.config"),
+        "@include \"a/../b\"\nv = \"\\u0024{v}\"\n/list = [1, null]\n/list += true",
+        r#"/config/connection/messaging/t = {"hostname":"::1","port":1,"trustStore":"t","trustStorePassword":"p","trustStoreType":"JKS"}"#,
+    ]
 }

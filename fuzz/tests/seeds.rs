@@ -31,3 +31,13 @@ fn recovery_survives_random_damage() {
 fn a_router_survives_whatever_its_neighbours_say() {
     seeds::link_inputs().for_each(|bytes| link_frames::check(&bytes));
 }
+
+#[test]
+fn every_transport_reads_its_seeds_alike_however_they_are_split() {
+    seeds::transport_inputs().for_each(|bytes| spinetail_fuzz::transports::check(&bytes));
+}
+
+#[test]
+fn every_seed_zero_config_is_imported() {
+    seeds::zero_configs().into_iter().for_each(spinetail_fuzz::zero_config::check);
+}

@@ -129,7 +129,8 @@ mod tests {
         let config = Config::parse(include_str!("../../../tests/config_network.xml"), &NoSources).unwrap();
         let text = summary(&config, &"2030-12-25T12:00+01:00[+01:00]".parse().unwrap()).join("\n");
         for expected in [
-            "link listener \"sites\"\n  address               all addresses, port 4101\n  password              set\n",
+            "link listener \"sites\"\n  address               all addresses, port 4101\n  transport             TCP\n",
+            "  transport             TCP\n  password              set\n",
             "connector \"satellite\"\n  address               [2001:db8::1]:4300\n  enabled               in its windows",
             "\"nightly\": at 23:30:00, for 5400 s, from 2030-01-01, calendar \"holidays\"",
             "next window           Thu 2030-12-26 23:30:00 +01:00 until Fri 2030-12-27 01:00:00 +01:00",

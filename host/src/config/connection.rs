@@ -1,4 +1,4 @@
-//! Named connections to other brokers, which bridges and the client both use.
+//! Named connections to other brokers, which bridges and the [client](crate::client) both use.
 
 use std::time::Duration;
 

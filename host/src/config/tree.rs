@@ -29,8 +29,12 @@ pub(super) struct Attribute {
 }
 
 impl Attribute {
+    pub(super) fn is_password(&self) -> bool {
+        self.name.ends_with("password")
+    }
+
     pub(super) fn error(&self, problem: impl std::fmt::Display) -> ConfigError {
-        let value = if self.name == "password" { "(not shown)".into() } else { quoted(&self.written) };
+        let value = if self.is_password() { "(not shown)".into() } else { quoted(&self.written) };
         ConfigError::at(self.line, format!("{}={value}: {problem}", self.name))
     }
 }

@@ -4,6 +4,8 @@ use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Deserializer, de};
 
+use crate::access::parse_address;
+
 /// Longer times are cut to this, so that no deadline can overflow.
 pub(super) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 /// The largest values of Java's `Integer` and `Long`, which are SwiftMQ's limits.
@@ -74,6 +76,23 @@ impl FromStr for RouterName {
             return Ok(Self(text.into()));
         }
         Err("a router's name must have 1 to 255 bytes, and no /, +, # or control character")
+    }
+}
+
+/// A host name or an IP address.
+pub(super) struct Host(pub(super) String);
+
+impl FromStr for Host {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_name = (1..=254).contains(&text.len())
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+        match parse_address(text) {
+            Some(address) => Ok(Self(address.to_string())),
+            None if is_name => Ok(Self(text.into())),
+            None => Err("must be a host name or an IP address without a port, such as hub.example.com or 10.0.0.1"),
+        }
     }
 }
 

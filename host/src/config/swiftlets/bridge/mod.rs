@@ -18,7 +18,7 @@ use crate::config::{
     values::{Host, INTEGER, LONG, Name, Number, Parsed, milliseconds},
 };
 
-const MAX_CONNECTIONS: usize = 1024;
+pub(in crate::config) const MAX_CONNECTIONS: usize = 1024;
 /// Leaves room in an MQTT string for what the pool appends to a client id.
 const MAX_TEXT_BYTES: usize = 65_000;
 

@@ -127,6 +127,7 @@ impl Wire {
             unread: Default::default(),
             unsent: Default::default(),
             awaited: Default::default(),
+            exchanges: Default::default(),
             progress: now,
             quota_wait: None,
             subscribing: Default::default(),
@@ -179,6 +180,7 @@ pub(super) fn accepted(parts: &mut Parts, index: usize, key: ConnectionKey, term
             _ if flight.awaiting == Awaiting::Comp => {
                 port.reply(session.gate, &Reply::PubRel { packet_id, reason: ReasonCode::SUCCESS });
                 wire.awaited.push_back(packet_id);
+                wire.exchanges.insert(packet_id);
                 continue;
             }
             Cargo::Queued(number) => wire.unread.push_back((packet_id, *number)),

@@ -78,6 +78,8 @@ struct Wire {
     unsent: VecDeque<u16>,
     /// The ids of the PUBLISH and PUBREL packets without an answer, oldest first.
     awaited: VecDeque<u16>,
+    /// Of those, the ones at QoS 2.
+    exchanges: BTreeSet<u16>,
     /// When the oldest of them, or a subscription, was sent or the one before it answered.
     progress: Time,
     /// The remote is over its quota, and is sent one message at this time.

@@ -3,7 +3,7 @@
 use alloc::{format, vec::Vec};
 use core::time::Duration;
 
-use spinetail_proto_mqtt::{QoS, ReasonCode, server::Reply};
+use spinetail_proto_mqtt::{QoS, ReasonCode, Version, server::Reply};
 
 use super::{Body, Wire, keeps_flags, subscribe::subscribe, topics};
 use crate::{
@@ -20,6 +20,9 @@ use crate::{
 
 /// A window that holds this many bytes is full.
 const MAX_BODY_BYTES: usize = 8 << 20;
+/// An MQTT 3 remote cannot announce its limit. With 20 QoS 2 exchanges open, Mosquitto by default acknowledges any further
+/// message and drops it.
+const MAX_EXCHANGES_IN_MQTT_3: usize = 10;
 const QUOTA_PAUSE: Duration = Duration::from_secs(1);
 
 impl Wire {
@@ -108,6 +111,9 @@ impl Sender<'_> {
         let is_single = bridge.blame.is_careful() || wire.quota_wait.is_some();
         let limit = if is_single { 1 } else { port.connection.window_limit.into() };
         if !port.has_credit() || wire.awaited.len() >= limit || wire.quota_wait.is_some_and(|at| now < at) {
+            return None;
+        }
+        if wire.exchanges.len() >= MAX_EXCHANGES_IN_MQTT_3 && wire.terms?.version != Version::V5 {
             return None;
         }
         let first_willing = wire.unsent.iter().position(|id| !bridge.blame.yields(*id));
@@ -236,6 +242,7 @@ impl Sender<'_> {
         }
         if qos > QoS::AtMostOnce {
             wire.awaited.push_back(packet_id);
+            wire.exchanges.extend((qos == QoS::ExactlyOnce).then_some(packet_id));
         }
         Ok(qos)
     }
@@ -309,6 +316,7 @@ pub(super) fn answered(
         wire.progress = now;
     }
     turn.and_then(|turn| wire.awaited.remove(turn));
+    wire.exchanges.remove(&packet_id);
     bridge.blame.answered(packet_id);
     parts.connections.port(connection).wake();
 
@@ -344,6 +352,7 @@ pub(super) fn answered(
             wire.take_body(packet_id);
             wire.expect_answer(now);
             wire.awaited.push_back(packet_id);
+            wire.exchanges.insert(packet_id);
             parts.note(&Entry::Received { queue, packet_id });
             parts.sync_session(key);
             let gate = parts.state.sessions.get(key)?.gate;

@@ -120,3 +120,12 @@ fn properties_cross_and_a_message_that_expired_while_it_waited_does_not() {
     assert_eq!(numbers(&rig.heard.offered), [1]);
     assert_eq!(rig.heard.offered[0].properties, [Property::MessageExpiry(90), user]);
 }
+
+#[test]
+fn an_mqtt_3_remote_is_sent_nothing_while_ten_qos_2_exchanges_are_open() {
+    let mut rig = Rig::new(site(|bridge| bridge.version = Some(spinetail_proto_mqtt::Version::V311)));
+    rig.judge = |_| Answer::Ignore;
+    rig.site.publish_all((0..100).map(|number| numbered("up/x", number, 0).qos(1 + (number % 5 == 4) as u8)));
+    rig.run(SECOND);
+    assert_eq!(numbers(&rig.heard.offered), all(0..50));
+}

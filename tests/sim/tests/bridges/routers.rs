@@ -134,6 +134,21 @@ fn values_from_before_the_bridge_cross_and_the_sites_win() {
 }
 
 #[test]
+fn a_change_is_not_undone_by_the_values_that_a_repeated_subscription_brings() {
+    let (mut s, site, cloud) = pair(two_way(Spoken::V311));
+    s.at(site).publish_all([value("cfg/a", "old"), value("cfg/b", "old")]);
+    s.advance(SECOND);
+    s.line(site, cloud).pipes.latency = 100 * MILLISECOND;
+    s.restart(Halt::Kill);
+    s.advance_until(SECOND, |s| s.bridge().connected.is_some());
+    s.publish_all([value("cfg/a", "new"), value("cfg/b", "")]);
+    s.advance(5 * SECOND);
+    for node in [site, cloud] {
+        assert_eq!(s.at(node).retained("#"), ["cfg/a=new"]);
+    }
+}
+
+#[test]
 fn a_hub_bridges_for_its_sites_also_while_quiesced() {
     let mut hub = site(|bridge| bridge.quiesced = true);
     hub.network.listeners.push(LinkSettings::default());

@@ -72,7 +72,8 @@ impl Run {
             let (qos, length) = (self.random.u8(1..=2), self.random.choice([0, 0, 0, 300, 9000]).unwrap());
             // A plain MQTT 3 remote clears the retain flag of what it sends.
             if self.random.u8(..5) == 0 && (self.version != Spoken::V31 || side == 0) {
-                let topic = format!("{root}/{side}/{}", self.random.u8(..3));
+                // Each keeps to one QoS, since MQTT lets a repeat at QoS 1 follow a later message at QoS 2.
+                let topic = format!("{root}/{side}/{qos}{}", self.random.u8(..2));
                 let payload = if self.random.u8(..3) == 0 { String::new() } else { self.random.u32(..).to_string() };
                 messages.push(Publish::new(&topic, payload.clone()).qos(qos).retain());
                 self.values.insert(topic, payload);
@@ -130,7 +131,13 @@ impl Run {
             let crossed = first_arrivals(&got).into_iter().filter(|number| self.sent[*number].0 != side);
             let crossed = Vec::from_iter(crossed);
             assert!(crossed.is_sorted(), "{node} got {crossed:?}");
-            assert_eq!(self.s.retained("#"), values, "at {node}");
+            // An MQTT 3 remote may resend a value from an interrupted subscription, which then looks like a change.
+            let may_be_undone = self.version == Spoken::V311 && node == site;
+            let promised = |mut values: Vec<String>| {
+                values.retain(|value| !(may_be_undone && value.starts_with("both/0/")));
+                values
+            };
+            assert_eq!(promised(self.s.retained("#")), promised(values.clone()), "at {node}");
         }
     }
 }

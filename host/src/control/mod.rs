@@ -2,6 +2,7 @@
 //!
 //! A connection carries one [`Request`] and one [`Response`], each as a line of JSON.
 
+mod bridges;
 mod client;
 mod command;
 mod server;
@@ -15,3 +16,4 @@ pub(crate) use {
     command::{Queue, Request, Response, Route, execute},
     server::{MAX_OPEN_FILES, serve},
 };
+pub(crate) use bridges::Bridge;

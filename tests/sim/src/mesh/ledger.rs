@@ -1,7 +1,7 @@
 //! Every message of a run, who is owed it, and who has had it.
 //!
 //! A router's *life* ends when its directory is wiped or put back to a copy. Its clients then start afresh too, so order
-//! and uniqueness hold within a life. QoS 0 keeps its order within one start of its origin.
+//! and uniqueness hold within a life. QoS 0 keeps its order while both its ends stay up.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -39,13 +39,16 @@ pub(super) struct Message {
     pub(super) taken_by: Option<usize>,
 }
 
+/// An origin and its life, and at QoS 0 also its start and the subscriber's connection.
+type Stream = (usize, u32, Option<(usize, usize)>);
+
 /// What one subscriber has had in this life of its router.
 #[derive(Debug, Default)]
 struct Inbox {
     /// The connection on which each message came last.
     seen: BTreeMap<usize, usize>,
-    /// The latest message of each origin's life, or at QoS 0 of each start.
-    latest: BTreeMap<(usize, u32, Option<usize>), usize>,
+    /// The latest message of each stream, and the start in which it was published.
+    latest: BTreeMap<Stream, (usize, usize)>,
     /// The first message that was published in this life.
     first: usize,
 }
@@ -91,6 +94,8 @@ impl Ledger {
         let index = self.identify(publish)?;
         let (message, inbox) = (&mut self.messages[index], self.inboxes.entry(router).or_default());
         let (qos, origin) = (message.publish.qos, message.origin);
+        let is_restored = self.lives.get(&origin).is_some_and(|lives| *lives > message.life);
+        let qos0_scope = (qos == 0).then_some((message.start, pipe));
         let what = || format!("router{router} got message {index} of router{origin}, at QoS {qos},");
         require!(publish.qos == qos, "entitlement: {} with QoS {}", what(), publish.qos);
         require!(message.addressee.is_none_or(|to| to == router), "entitlement: {} which is for another", what());
@@ -103,12 +108,15 @@ impl Ledger {
             require!(first == router, "duplicates: {} which its group already had on router{first}", what());
             message.owed.clear();
             self.coverage.reach(Goal::SharedDelivered);
-        } else if index < inbox.first && self.lives.get(&origin).is_some_and(|lives| *lives > message.life) {
-            // Both ends have lost their place in the stream, so an old copy may bring this one late.
-        } else if let Some(latest) =
-            inbox.latest.insert((origin, message.life, (qos == 0).then_some(message.start)), index)
-        {
-            require!(latest < index, "order: {} after message {latest}", what());
+        } else if is_restored && message.acknowledged.is_none() {
+            // A copy may hold a message that its router then lost in a power cut, and so bring it late.
+        } else {
+            let (latest, start) =
+                inbox.latest.entry((origin, message.life, qos0_scope)).or_insert((index, message.start));
+            // A router that has lost its places cannot tell which of an origin's epochs came first.
+            let is_from_before = index < inbox.first && message.start != *start;
+            require!(*latest <= index || is_from_before, "order: {} after message {latest}", what());
+            (*latest, *start) = (index, message.start).max((*latest, *start));
         }
         if message.owed.remove(&router).is_some() && origin != router {
             self.coverage.reach(Goal::Promised);

@@ -340,7 +340,7 @@ impl Model {
         self.drained = true;
         self.reports.dropped_at_limit += dropped_at_limit;
         check::loss::check(&self.history, &self.reports)?;
-        check::wills::none_lost(&self.history)?;
+        check::wills::none_lost(&self.history, self.reports.dropped_at_limit)?;
         check::retained::none_withheld(&self.history)
     }
 

@@ -126,6 +126,9 @@ impl Session {
         let first = matches!(packet, ServerPacket::ConnAck(_));
         require!(first != link.accepted, "c{client} got {packet:?} out of turn");
         match packet {
+            // A router that is short of space may refuse a new persistent session, and then closes.
+            ServerPacket::ConnAck(connack)
+                if matches!(connack.reason, 0x03 | 0x97) && stage.plan.allowances().refusals && !stage.healthy => {}
             ServerPacket::ConnAck(connack) => {
                 require!(connack.reason == 0, "c{client} was refused: {connack:?}");
                 let present = (profile.version != Version::V31).then_some(connack.session_present);

@@ -50,14 +50,19 @@ fn is_due(history: &History, pipe: usize) -> bool {
     stored && !said_goodbye(connection) && (wait(connection).is_zero() || waited)
 }
 
-/// Once all has drained: each will that was due has reached those who were subscribed all along.
-pub(in crate::model) fn none_lost(history: &History) -> Result<(), Violation> {
+/// Once all has drained: each will that was due has reached those who were subscribed all along, or was counted as
+/// `dropped` for want of room.
+pub(in crate::model) fn none_lost(history: &History, dropped: u64) -> Result<(), Violation> {
+    let mut excuses = if history.allowances.refusals { dropped } else { 0 };
     let wills = history.messages.iter().filter(|will| will.content.qos > 0 && !history.may_vanish(will));
     for will in wills.filter(|will| will.will_of.is_some_and(|pipe| is_due(history, pipe))) {
         for session in history.live_sessions().filter(|session| history.allowances.lossy_client != Some(session.client))
         {
             let owed = session.subscriptions.granted(will.content.topic, will.first_sent..Tick::MAX).least > Some(0);
-            require!(!owed || session.received.contains_key(&will.id), "loss: c{} never got {will}", session.client);
+            if owed && !session.received.contains_key(&will.id) {
+                require!(excuses > 0, "loss: c{} never got {will}", session.client);
+                excuses -= 1;
+            }
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
 use spinetail_core::Password;
 use spinetail_host::config::{Config, Import, NoSources, PoolSettings, Sources};
 
@@ -129,4 +130,28 @@ fn includes_expansion_and_nesting_are_bounded() {
     let doubling = format!("a = \"x\"\n{}", "a = \"${a}${a}\"\n".repeat(64));
     assert!(import(&doubling).1[0].contains("exceed 4 MiB"));
     assert!(import(&format!("/k = {}", "[".repeat(100_000))).1[0].contains("recursion limit"));
+}
+
+#[test]
+fn an_empty_file_is_remarked_on() {
+    assert!(
+        Import::parse("z", "", &NoSources).remarks[0].to_string().starts_with("z:1: note: the XML has no connection")
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_xml_of_any_damaged_file_loads(
+        edits in vec((any::<Index>(), 0..4_usize, r#"[\n\r\x00\u{85}\u{a0}\u{2003}\u{ffff} "\\{}\[\]:,#$=+/@<&é0a]{0,3}"#), 1..4)
+    ) {
+        let mut text = Vec::from_iter(SAMPLE.chars());
+        for (at, length, new) in edits {
+            let at = at.index(text.len() - length);
+            text.splice(at..at + length, new.chars());
+        }
+        let (_, skipped) = import(&String::from_iter(text));
+        prop_assert!(!skipped.concat().contains(char::is_control));
+    }
 }

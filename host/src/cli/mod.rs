@@ -63,7 +63,7 @@ enum Command {
         file: PathBuf,
     },
     #[command(flatten)]
-    Messages(messages::Command),
+    Messages(Box<messages::Command>),
     #[command(flatten)]
     Operate(operate::Command),
     #[command(flatten)]
@@ -96,7 +96,7 @@ pub fn main(runtime: Runtime) -> ExitCode {
         }
         Command::Check { config } => check::check(&config).map(|()| ExitCode::SUCCESS),
         Command::Import { file } => import::import(&file).map(|()| ExitCode::SUCCESS),
-        Command::Messages(command) => messages::run(command),
+        Command::Messages(command) => messages::run(*command),
         Command::Passwd => passwd::passwd().map(|()| ExitCode::SUCCESS),
         Command::Bridges(command) => bridges::run(command).map(|()| ExitCode::SUCCESS),
         Command::Operate(command) => operate::operate(command).map(|()| ExitCode::SUCCESS),

@@ -165,9 +165,6 @@ impl Broker {
         if connection.password.is_some() && connection.user.is_none() && connection.version != Some(Version::V5) {
             return Err(usage("only MQTT 5 has a password without a user; give -u, or -V 5"));
         }
-        if self.id.as_ref() == Some(&connection.client_id) && self.config.is_some() {
-            return Err(usage("this id is that of the connection's bridge, whose session would be lost; give another"));
-        }
         let will = self.will_topic.as_ref().map(|topic| {
             let payload = self.will_payload.clone().unwrap_or_default().into_vec();
             Message::new(topic, payload).qos(self.will_qos.unwrap_or_default()).retain(self.will_retain)
@@ -193,6 +190,10 @@ impl Broker {
                 usage(format!("{path:?} has no connection {name:?}; it has {names:?}"))
             })?,
         };
+        let is_bridge = config.router.bridges.iter().any(|bridge| bridge.name == connection.name);
+        if is_bridge && self.id.as_ref() == Some(&connection.client_id) {
+            return Err(usage("this id is that of the connection's bridge, whose session would be lost; give another"));
+        }
         Ok(Connection { port: self.port.unwrap_or(connection.port), ..connection })
     }
 

@@ -115,6 +115,10 @@ impl Import {
                 report.skip_key(key, setting, &reason);
             }
         }
+        if parts.names.is_empty() {
+            let text = format!("the XML has no connection, because no {CONNECTIONS}NAME was usable");
+            report.note(&Place { statement: usize::MAX, line: 1, file: name.into() }, text);
+        }
         report.0.sort_by(|a, b| a.0.cmp(&b.0));
         let remarks = report.0.into_iter().map(|(Place { file, line, .. }, is_skipped, text)| Remark {
             file: one_line(&file),

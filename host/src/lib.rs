@@ -1,6 +1,7 @@
 //! What every Spinetail runtime shares: configuration, journal files, sockets and the command line.
 
 pub mod access;
+mod bench;
 mod cli;
 pub mod client;
 mod clock;

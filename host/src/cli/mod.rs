@@ -1,5 +1,6 @@
 //! The command line, which is the same for every runtime.
 
+mod bench;
 mod bridges;
 mod check;
 mod import;
@@ -68,6 +69,8 @@ enum Command {
     Operate(operate::Command),
     #[command(flatten)]
     Bridges(bridges::Command),
+    /// Put load on any MQTT broker, and measure what it delivers
+    Bench(bench::Options),
     /// Work on a data directory that no broker is using
     #[command(subcommand)]
     Store(StoreCommand),
@@ -97,6 +100,7 @@ pub fn main(runtime: Runtime) -> ExitCode {
         Command::Check { config } => check::check(&config).map(|()| ExitCode::SUCCESS),
         Command::Import { file } => import::import(&file).map(|()| ExitCode::SUCCESS),
         Command::Messages(command) => messages::run(*command),
+        Command::Bench(options) => bench::bench(&options),
         Command::Passwd => passwd::passwd().map(|()| ExitCode::SUCCESS),
         Command::Bridges(command) => bridges::run(command).map(|()| ExitCode::SUCCESS),
         Command::Operate(command) => operate::operate(command).map(|()| ExitCode::SUCCESS),

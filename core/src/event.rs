@@ -67,6 +67,8 @@ pub enum Event {
     Resending { destination: String },
     /// Messages for `router` go to the `unroutable` queue. This is said once for many.
     Unroutable { router: String, cause: String },
+    /// A confined `neighbour` spoke for a `router` that its entry does not name. This is said once for a link.
+    NotSpokenFor { neighbour: String, router: String },
     /// The network held a later state under this router's name, which it has now overtaken.
     Outdated,
     /// A bridge's remote has accepted it.
@@ -168,9 +170,13 @@ impl fmt::Display for Event {
             ),
             Self::Resending { destination } => write!(f, "router {destination:?} lacks messages, which are sent again"),
             Self::Unroutable { router, cause } => write!(f, "messages for router {router:?} are unroutable: {cause}"),
+            Self::NotSpokenFor { neighbour, router } => write!(
+                f,
+                "router {router:?} is ignored behind router {neighbour:?}, whose entry on the listener has no speaks-for that names it"
+            ),
             Self::Outdated => write!(
                 f,
-                "the network knew a later state under this router's name: that is normal after a wipe or a restore, and \
+                "the network knew a later state under this router's name: that is normal after a wipe, a restore or a change of its grants, and \
                  otherwise means that two routers share the name"
             ),
             Self::BridgeUp { bridge, peer, version } => write!(f, "bridge {bridge:?} is up, to {peer} with {version}"),

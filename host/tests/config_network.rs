@@ -88,7 +88,10 @@ fn every_attribute_reaches_its_setting() {
     assert_eq!((config.router.name.as_str(), config.router.network), ("site7", expected));
     let access = ["10.0.0.0/8".parse().unwrap()].into_iter().collect();
     let local = Listener { bind: Bind::Address("::1".parse().unwrap()), port: 4102, ..Default::default() };
-    assert_eq!(config.link_listeners, [Listener { bind: Bind::All, port: 4101, no_delay: false, access, ..Default::default() }, local]);
+    assert_eq!(
+        config.link_listeners,
+        [Listener { bind: Bind::All, port: 4101, no_delay: false, access, ..Default::default() }, local]
+    );
     assert_eq!(config.connectors, [false, true].map(|no_delay| Connector { no_delay, transport: Default::default() }));
 }
 
@@ -104,20 +107,26 @@ fn other_jobs_and_the_rest_of_the_topic_manager_are_listed_as_ignored() {
 #[test]
 fn a_link_listener_leaves_loopback_only_when_guarded_or_told_to() {
     let entry = r#"><host-access-list><host-access-entry name="%"/></host-access-list></listener>"#;
-    for (rest, bind, warnings) in [
-        ("/>", Bind::Loopback, 0),
-        (r#"password=" "/>"#, Bind::Loopback, 0),
-        (r#"password="${env:EMPTY}"/>"#, Bind::Loopback, 1),
-        (r#"password="a"/>"#, Bind::All, 0),
-        (entry, Bind::All, 0),
-        (r#"bindaddress="0.0.0.0"/>"#, Bind::Address([0; 4].into()), 0),
+    for (rest, bind) in [
+        ("/>", Bind::Loopback),
+        (r#"password=" "/>"#, Bind::Loopback),
+        (r#"password="a"/>"#, Bind::All),
+        (entry, Bind::All),
+        (r#"bindaddress="0.0.0.0"/>"#, Bind::Address([0; 4].into())),
     ] {
         let config = changed(r#"bindaddress="::1" port="4102"/>"#, &format!(r#"port="4102" {rest}"#));
         assert_eq!(config.link_listeners[1].bind, bind, "{rest}");
         let is_noted = config.notes.iter().any(|note| note.text.starts_with(r#"link listener "local" is on loopback"#));
         assert_eq!(is_noted, bind == Bind::Loopback, "{rest}");
-        assert_eq!(config.notes.iter().filter(|note| note.warning).count(), warnings, "{rest}");
+        assert!(config.notes.iter().all(|note| !note.warning), "{rest}");
     }
+}
+
+#[test]
+fn a_link_password_that_failed_to_arrive_is_an_error() {
+    let text = NETWORK.replacen("hunter2", "${env:EMPTY}", 1);
+    let error = Config::parse(&text, &Always(" ")).unwrap_err().to_string();
+    assert!(error.contains("the variable or file that should hold the password is empty"), "{error}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 
 use crate::{Frame, Update, Version, Wish};
 
+const ENTRY_BYTES: usize = 13;
 const FRAME_BYTES: usize = 32 << 10;
 /// Withdrawn entries are remembered up to this many, or as many as are wanted. Who is further behind gets the whole set.
 const MIN_WITHDRAWN: usize = 64;
@@ -27,6 +28,7 @@ pub struct Interest {
     entries: BTreeMap<Arc<str>, (u64, Wish)>,
     by_change: BTreeMap<u64, Arc<str>>,
     withdrawn: usize,
+    bytes: usize,
     /// Every change after this one is known.
     horizon: u64,
 }
@@ -35,6 +37,11 @@ impl Interest {
     /// The version that it is at.
     pub fn version(&self) -> Version {
         self.version
+    }
+
+    /// The size of its entries, each with its fixed fields.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// Starts a generation of the router's own interest.
@@ -69,6 +76,7 @@ impl Interest {
             self.by_change.remove(&old_change);
             self.withdrawn -= usize::from(old_wish == Wish::Withdrawn);
         }
+        self.bytes += if old.is_none() { entry.len() + ENTRY_BYTES } else { 0 };
         let entry = old.map_or_else(|| entry.into(), |(entry, _)| entry);
         self.withdrawn += usize::from(wish == Wish::Withdrawn);
         self.by_change.insert(change, Arc::clone(&entry));
@@ -79,10 +87,11 @@ impl Interest {
         if self.withdrawn <= MIN_WITHDRAWN.max(self.entries.len() / 2) {
             return;
         }
-        self.entries.retain(|_, (change, wish)| {
+        self.entries.retain(|entry, (change, wish)| {
             if *wish == Wish::Withdrawn {
                 self.horizon = self.horizon.max(*change);
                 self.by_change.remove(change);
+                self.bytes -= entry.len() + ENTRY_BYTES;
             }
             *wish != Wish::Withdrawn
         });

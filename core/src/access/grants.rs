@@ -123,6 +123,15 @@ impl Grants {
         holds(&found, &found, right, names)
     }
 
+    pub(super) fn granted_filters(
+        &self,
+        right: Right,
+        names: &Names<'_>,
+    ) -> impl Iterator<Item = alloc::string::String> {
+        let granting = self.entries.iter().filter(move |entry| entry.says(right) == Says::Yes);
+        granting.filter_map(|entry| Pattern::of_grant(&entry.grant.filter, names)).map(|pattern| pattern.to_filter())
+    }
+
     fn those(&self, names: &Names<'_>, test: impl Fn(&Pattern) -> bool) -> Vec<&Entry> {
         self.entries.iter().filter(|entry| entry.test(names, &test)).collect()
     }

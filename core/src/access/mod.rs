@@ -178,6 +178,11 @@ impl Rights<'_> {
             && self.grants.is_some_and(|grants| grants.allow_all(right, &filter, &self.names))
     }
 
+    /// Filters outside which nothing is allowed.
+    pub(crate) fn granted_filters(&self, right: Right) -> impl Iterator<Item = String> {
+        self.grants.into_iter().flat_map(move |grants| grants.granted_filters(right, &self.names))
+    }
+
     pub(crate) fn allow_session(&self) -> bool {
         self.grants.is_some_and(Grants::has_durable)
     }

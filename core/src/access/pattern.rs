@@ -84,6 +84,16 @@ impl Pattern {
         Self::new(filter, |level| names.fill(level)).filter(|pattern| !(starts_with_name && pattern.is_hidden()))
     }
 
+    /// As an MQTT filter, which is right only for names that could be a level of a topic, as a router's is.
+    pub(super) fn to_filter(&self) -> String {
+        let levels = self.0.iter().map(|level| match level {
+            Level::Literal(text) => text,
+            Level::One => "+",
+            Level::Rest => "#",
+        });
+        levels.collect::<Vec<_>>().join("/")
+    }
+
     /// Whether a wildcard in the first level does not match it.
     fn is_hidden(&self) -> bool {
         matches!(self.0.first(), Some(Level::Literal(first)) if first.starts_with('$'))

@@ -111,6 +111,8 @@ stored_enum! {
         62 => Mail { queue: QueueId, frame: &'a [u8] },
         /// All such receipts have been sent.
         63 => Mailed { queue: QueueId },
+        /// It last joined on this listener, which has an entry for it, or with no name on one that has none.
+        65 => Joined { queue: QueueId, listener: &'a str },
         /// An operator has forgotten it, when its interest was at `version`.
         64 => Forget { queue: QueueId, version: Version },
     }
@@ -158,6 +160,7 @@ impl Entry<'_> {
             | Self::Forget { queue, .. }
             | Self::Subscribed { queue, .. }
             | Self::Missed { queue, .. }
+            | Self::Joined { queue, .. }
             | Self::Mailed { queue } => Some(queue),
         }
     }

@@ -109,8 +109,8 @@ pub(super) fn interest(
         return Ok(());
     }
 
-    if let Some(rights) = parts.links.rights(link, &parts.state.access) {
-        staged.changes = confine::without_forbidden_groups(&rights, &Update { changes: &staged.changes, ..*update });
+    if let Some(changes) = confine::bounded(parts, link, &Update { changes: &staged.changes, ..*update }) {
+        staged.changes = changes;
     }
     let update = Update { changes: &staged.changes, ..*update };
     let Some(key) = parts.state.network.find(router).filter(|key| !parts.state.network[*key].last_path.is_empty())

@@ -10,7 +10,7 @@ use core::mem;
 use spinetail_proto_routing::{Deframer, Error, Frame, handshake::MAX_FRAME_BYTES};
 
 use super::{
-    announce, arrive, join,
+    announce, arrive, confine, join,
     link::{Link, Stage},
     receipts, routes,
 };
@@ -112,14 +112,7 @@ fn frames(
 fn handle(broker: &mut Broker, key: ConnectionKey, frame: &Frame<'_>, body: &[u8]) -> Result<(), Error> {
     let parts = &mut broker.parts;
     let now = parts.now();
-    let speaker = match frame {
-        Frame::Route(route) => Some(route.router),
-        Frame::Interest { router, .. } => Some(*router),
-        Frame::Transfer(envelope, _) | Frame::Datagram(envelope, _) => Some(envelope.origin),
-        Frame::Receipt(receipt) => Some(receipt.destination),
-        _ => None,
-    };
-    if speaker.is_some_and(|router| !parts.links.speaks_for(key, router)) {
+    if !confine::admits(parts, key, frame)? {
         return arrive::disregard(parts, key, frame);
     }
     let Some(joined) = parts.links.joined(key) else { return Ok(()) };

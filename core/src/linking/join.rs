@@ -27,6 +27,7 @@ use crate::{
     clock::earlier,
     connection::{ConnectionKey, Pause, Phase},
     dial::LASTED,
+    journal::Entry,
     timer::Timer,
 };
 
@@ -162,13 +163,23 @@ fn join(parts: &mut Parts, key: ConnectionKey, terms: Terms) -> Option<()> {
     });
 
     let confinement = settings.neighbour(&terms.name).map(|neighbour| Confinement::new(neighbour, &terms.name));
-    parts.state.network[neighbour].confinement.clone_from(&confinement);
-    parts.state.subscriptions.invalidate();
+    // What holds for it must also be known while it is away.
+    let listener = if confinement.is_some() { &*settings.name } else { "" };
+    let peer = &parts.state.network[neighbour];
+    if *peer.listener != *listener {
+        let entry = Entry::Joined { queue: parts.state.queues[peer.queue].id, listener };
+        parts.store.journal.record(&entry);
+        parts.state.apply(&entry);
+        super::confine::apply_to_peer(network, &mut parts.state, neighbour);
+    }
     parts.connections.finish_handshake(key);
     parts.links.serial += 1;
     link.stage = Stage::Joined(Box::new(Joined {
         neighbour,
         confinement,
+        introduced: 0,
+        has_overstepped: false,
+        renewed: Default::default(),
         serial: parts.links.serial,
         since: now,
         compression: network.compressor.as_ref().filter(|_| terms.compression).map(|compressor| compressor.open()),

@@ -51,6 +51,11 @@ pub(super) struct Joined {
     pub(super) neighbour: PeerKey,
     pub(super) terms: Terms,
     pub(super) confinement: Option<super::Confinement>,
+    /// The routers that it has made known, and whether the log has heard that it spoke for one that it may not.
+    pub(super) introduced: u32,
+    pub(super) has_overstepped: bool,
+    /// The routers that have been asked for their interest because their grants have changed.
+    pub(super) renewed: alloc::collections::BTreeSet<PeerKey>,
     pub(super) serial: u64,
     pub(super) since: Time,
     pub(super) compression: Option<Box<dyn Compression>>,
@@ -102,9 +107,12 @@ impl Link {
         if let Stage::Joined(joined) = &mut self.stage { Some(joined) } else { None }
     }
 
+    pub(super) fn staged_bytes(&self) -> usize {
+        self.joined().and_then(|joined| joined.staged.as_ref()).map_or(0, |staged| staged.changes.len())
+    }
+
     pub(super) fn buffered_bytes(&self) -> usize {
-        let held =
-            |joined: &Joined| joined.control.len() + joined.staged.as_ref().map_or(0, |staged| staged.changes.len());
+        let held = |joined: &Joined| joined.control.len() + self.staged_bytes();
         self.deframers.iter().map(Deframer::buffered_bytes).sum::<usize>() + self.joined().map_or(0, held)
     }
 }

@@ -135,6 +135,7 @@ impl Links {
             }
         }
         reload::apply_statics(network, state);
+        confine::apply_to_peers(network, state);
 
         let mut own_interest = Interest::default();
         own_interest.begin(state.network.lineage.generation, state.network.lineage.epoch());

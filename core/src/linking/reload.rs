@@ -42,8 +42,9 @@ fn moved(
 /// Closes the links whose terms the `new` settings change, and gives the others their new endpoints.
 pub(crate) fn close_changed(broker: &mut Broker, new: &Settings) {
     let (old, new) = (broker.parts.settings.network.clone(), &new.network);
-    let is_all_new = (old.hop_limit, old.max_message_bytes, &old.mechanism)
-        != (new.hop_limit, new.max_message_bytes, &new.mechanism);
+    // Routes that were too long have not been kept, and only a new link hears them again.
+    let takes_more = new.hop_limit.unwrap_or(usize::MAX) > old.hop_limit.unwrap_or(usize::MAX);
+    let is_all_new = takes_more || (old.max_message_bytes, &old.mechanism) != (new.max_message_bytes, &new.mechanism);
     let place = |link: &super::Link| {
         moved(link.endpoint, &old, new, link.joined().map(|joined| &*joined.terms.name)).filter(|_| !is_all_new)
     };
@@ -70,6 +71,8 @@ pub(crate) fn reconfigure(parts: &mut Parts, old: &Settings) {
         peer_named(parts, name);
     }
     apply_statics(&network, &mut parts.state);
+    super::confine::apply_to_peers(&network, &mut parts.state);
+    parts.links.open.values_mut().filter_map(super::Link::joined_mut).for_each(|joined| joined.renewed.clear());
 
     let rules = network.announce_filters.iter().enumerate().map(|(order, filter)| encode_rule(order, filter)).collect();
     let (state, links) = (&mut parts.state.network, &mut parts.links);
@@ -84,6 +87,11 @@ pub(crate) fn reconfigure(parts: &mut Parts, old: &Settings) {
         let state = &mut parts.state.network;
         state[key].rules[0] = Rules::for_router(&state[key].name, state.own_rules.iter().map(|rule| &**rule));
         parts.links.announce(key.number());
+        state[key]
+            .offers
+            .retain(|offer| !offer.path.contains('/') || parts.links.policy.takes(&parts.settings.name, &offer.path));
+        let links: Vec<_> = state[key].offers.iter().map(|offer| offer.link).collect();
+        links.into_iter().for_each(|link| super::confine::renew_bound(parts, link, key));
         super::routes::reroute(parts, key);
     }
 }

@@ -94,7 +94,12 @@ pub(super) fn learn(parts: &mut Parts, link: ConnectionKey, route: &Route<'_>) {
 /// Asks for a later interest than the one held, and tells a live router that announces an earlier one.
 fn compare_interest(parts: &mut Parts, link: ConnectionKey, key: PeerKey, route: &Route<'_>) {
     let (have, Some(joined)) = (parts.state.network[key].interest.version(), parts.links.joined(link)) else { return };
-    if route.interest > have {
+    if route.reach == Reach::Live && route.interest.continues(have) {
+        if route.interest > have {
+            Frame::Want { router: route.router, have }.encode(&mut joined.control);
+        }
+        super::confine::renew_bound(parts, link, key);
+    } else if route.interest > have {
         Frame::Want { router: route.router, have }.encode(&mut joined.control);
     } else if route.reach == Reach::Live && route.interest != Version::default() && !route.interest.continues(have) {
         Frame::Outdated { router: route.router, held: have, hops_left: path::hops(route.path) as u8 }

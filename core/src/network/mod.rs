@@ -19,7 +19,7 @@ pub(crate) use groups::RemoteGroups;
 pub(crate) use lineage::Lineage;
 pub(crate) use outbound::Sent;
 pub(crate) use peer::{Offer, Owed, Peer, Way};
-pub(crate) use rules::{Rules, encode_rule};
+pub(crate) use rules::{Rules, encode_bound, encode_rule, is_bound, is_bound_by};
 pub(crate) use stored::Tag;
 
 use crate::{Settings, queue::QueueKey, random::SeededHash};

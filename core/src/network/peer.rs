@@ -50,13 +50,15 @@ pub(crate) struct Peer {
     pub(crate) transit_messages: u64,
 
     pub(crate) interest: Interest,
-    /// What this router keeps from it, and what it keeps from this one.
-    pub(crate) rules: [Rules; 2],
+    /// What this router keeps from it, what it keeps from this one, and what its own listener would not let through.
+    pub(crate) rules: [Rules; 3],
     /// It is named in the configuration, so addressed messages wait for it.
     pub(crate) is_static: bool,
     /// Filters that count whatever it announces.
     pub(crate) static_filters: Vec<Box<str>>,
-    /// What held for it when it was last a neighbour, so that nothing is queued that could not be sent.
+    /// The listener on which it last joined, if that had an entry for it. Stored.
+    pub(crate) listener: Box<str>,
+    /// What holds for it there, so that nothing is queued that could not be sent.
     pub(crate) confinement: Option<crate::linking::Confinement>,
     /// An operator forgot it at this version, so older news of it is ignored.
     pub(crate) forgotten: Option<Version>,
@@ -92,9 +94,10 @@ impl Peer {
             transit: None,
             transit_messages: 0,
             interest: Interest::default(),
-            rules: [own_rules, Rules::default()],
+            rules: [own_rules, Rules::default(), Rules::default()],
             is_static: false,
             static_filters: Vec::new(),
+            listener: Box::default(),
             confinement: None,
             forgotten: None,
             last_path: Box::default(),

@@ -24,6 +24,21 @@ pub(crate) fn encode_rule(order: usize, filter: &AnnounceFilter) -> String {
     [&head[..], &filter.topics].concat().join("\0")
 }
 
+const BOUND: &str = "\0bound\0";
+
+/// The entry that the router `author` adds to a neighbour's interest: only these filters can reach that neighbour.
+pub(crate) fn encode_bound(author: &str, filters: impl Iterator<Item = String>) -> String {
+    filters.fold(format!("{BOUND}{author}"), |entry, filter| entry + "\0" + &filter)
+}
+
+pub(crate) fn is_bound(entry: &str) -> bool {
+    entry.starts_with(BOUND)
+}
+
+pub(crate) fn is_bound_by(entry: &str, author: &str) -> bool {
+    entry.strip_prefix(BOUND).is_some_and(|rest| rest.split('\0').next() == Some(author))
+}
+
 #[derive(Debug, PartialEq)]
 enum Pattern {
     Filter(Box<str>),
@@ -55,6 +70,13 @@ impl Rules {
                 .then(|| Self { include, patterns: fields.map(pattern).collect() })
         };
         rules.find_map(parse).unwrap_or_default()
+    }
+
+    /// The bound among the `rules`, unless it is by `router`, which knows the grants as they are now.
+    pub(crate) fn bound<'a>(router: &str, mut rules: impl Iterator<Item = &'a str>) -> Self {
+        let filters = |rule: &str| rule.split('\0').skip(3).map(|filter| Pattern::Filter(filter.into())).collect();
+        let bound = rules.find(|rule| is_bound(rule) && !is_bound_by(rule, router));
+        bound.map(|rule| Self { include: true, patterns: filters(rule) }).unwrap_or_default()
     }
 
     #[inline]

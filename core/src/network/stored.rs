@@ -5,7 +5,7 @@ use alloc::{boxed::Box, vec::Vec};
 use spinetail_proto_mqtt::topic::{split_shared, validate_filter};
 use spinetail_proto_routing::{CargoKind, Frame, Limits, Position, Update, Version, Wish, interest::Fit};
 
-use super::{Network, Owed, Peer, PeerKey, Rules, is_local};
+use super::{Network, Owed, Peer, PeerKey, Rules, is_bound, is_local};
 use crate::{
     codec::{as_fields, as_number},
     journal::Entry,
@@ -88,6 +88,7 @@ impl Network {
             Entry::Diverted { number, .. } => {
                 peer.outbound.diverted.insert(number);
             }
+            Entry::Joined { listener, .. } => peer.listener = listener.into(),
             Entry::Applied { position, .. } => peer.inbound.advance(position),
             Entry::Owe { filter, since, .. } => {
                 let since = peer.owed.get(filter).map_or(since, |owed| owed.since.min(since));
@@ -141,8 +142,9 @@ impl Network {
             }
         });
         if has_new_rules {
-            let rules = peer.interest.iter().filter(|(_, wish)| *wish == Wish::Rule).map(|(rule, _)| rule);
-            peer.rules[1] = Rules::for_router(name, rules);
+            let rules = || peer.interest.iter().filter(|(_, wish)| *wish == Wish::Rule).map(|(rule, _)| rule);
+            peer.rules[1] = Rules::for_router(name, rules().filter(|rule| !is_bound(rule)));
+            peer.rules[2] = Rules::bound(name, rules());
             subscriptions.invalidate();
         }
     }
@@ -170,6 +172,7 @@ impl Network {
                 update: Update { version: peer.interest.version(), since: None, changes: &changes },
             });
             put(&peer.stream_entry(queue));
+            put(&Entry::Joined { queue, listener: &peer.listener });
             peer.outbound.diverted.iter().for_each(|number| put(&Entry::Diverted { queue, number: *number }));
             peer.inbound.applied.iter().for_each(|position| put(&Entry::Applied { queue, position: *position }));
             peer.owed.iter().for_each(|(filter, owed)| put(&Entry::Owe { queue, filter, since: owed.since }));

@@ -65,6 +65,11 @@ fn routers_known(rig: &Rig, node: NodeId) -> Vec<String> {
     names
 }
 
+fn queued_for_north(rig: &Rig, node: NodeId) -> u64 {
+    let queues = rig.world[node].router().unwrap().queues();
+    queues.iter().filter(|queue| queue.name.starts_with("rt$north@")).map(|queue| queue.messages).sum()
+}
+
 #[test]
 fn one_sites_password_admits_no_other_name() {
     let mut rig = Rig::new(hub());
@@ -110,7 +115,7 @@ fn a_site_receives_only_within_its_grants_whether_live_retained_or_addressed() {
 }
 
 #[test]
-fn what_was_queued_for_a_site_after_a_restart_is_checked_when_it_returns() {
+fn an_absent_site_is_still_confined_after_a_restart() {
     let (mut rig, hub, north) = hub_and_north();
     subscriber(&mut rig, north, "#");
     rig.halt(Halt::Stop);
@@ -118,6 +123,7 @@ fn what_was_queued_for_a_site_after_a_restart_is_checked_when_it_returns() {
     rig.halt(Halt::PowerCut);
     rig.start();
     publish(&mut rig, hub, &["admin", "sites/north/cmd", "admin"], false);
+    assert_eq!(queued_for_north(&rig, hub), 1);
     rig.node = north;
     rig.start();
     let thief = rig.connect(Connect::new("#").persistent());
@@ -132,4 +138,31 @@ fn a_site_takes_no_turn_in_a_shared_subscription_beyond_its_grants() {
     let own = subscriber(&mut rig, north, "$share/g/sites/north/jobs");
     publish(&mut rig, hub, &["jobs", "jobs", "jobs", "jobs", "sites/north/jobs"], false);
     assert_eq!([worker, thief, own].map(|client| rig.received(client).len()), [4, 0, 1]);
+}
+
+#[test]
+fn an_absent_site_loses_nothing_when_a_reload_renames_its_group() {
+    let (mut rig, hub_node, north) = hub_and_north();
+    subscriber(&mut rig, north, "#");
+    rig.halt(Halt::Stop);
+    let mut settings = hub();
+    settings.access.groups[0].name = "fleet".into();
+    settings.network.listeners[0].neighbours.iter_mut().for_each(|it| it.group = Some("fleet".into()));
+    rig.node = hub_node;
+    rig.reload(settings);
+    publish(&mut rig, hub_node, &["admin", "sites/north/cmd"], false);
+    assert_eq!(queued_for_north(&rig, hub_node), 1);
+}
+
+#[test]
+fn a_router_beyond_the_hub_queues_nothing_that_a_site_may_not_have() {
+    let mut settings = hub();
+    settings.network.listeners[0].password = Some(Password("trusted".into()));
+    let mut rig = Rig::new(settings);
+    let north = rig.add_router(site("north", "hub", Some("north")));
+    let office = rig.add_router(site("office", "hub", Some("trusted")));
+    subscriber(&mut rig, north, "#");
+    rig.halt(Halt::Stop);
+    publish(&mut rig, office, &["admin", "sites/north/cmd", "admin"], false);
+    assert_eq!(queued_for_north(&rig, office), 1);
 }

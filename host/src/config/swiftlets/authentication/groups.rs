@@ -101,15 +101,14 @@ fn filter(name: &str) -> Result<String, &'static str> {
 /// SwiftMQ compares each level by LIKE, and a subscriber also gets the topics below. Only a last `%` is given that depth
 /// here, and `_` is no wildcard, so that a translation never reaches further than the original.
 fn translate(name: &str) -> Result<String, &'static str> {
-    let translate_level = |(index, level)| match level {
+    let translate_level = |level| match level {
         "" => Err("a name in SwiftMQ's form cannot have an empty level; write an MQTT filter such as plant/#"),
-        "%" if index == 0 => Err("SwiftMQ has no wildcard for the first level; write an MQTT filter such as # or +/a"),
         "%" => Ok("+"),
         _ if level.contains(['%', '\\']) => {
             Err("MQTT has no wildcard or escape within a level; make % a whole level, or grant each topic by name")
         }
         _ => Ok(level),
     };
-    let levels = name.split('.').enumerate().map(translate_level).collect::<Result<Vec<_>, _>>()?;
+    let levels = name.split('.').map(translate_level).collect::<Result<Vec<_>, _>>()?;
     Ok(levels.join("/") + if name.ends_with('%') { "/#" } else { "" })
 }

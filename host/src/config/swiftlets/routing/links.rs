@@ -49,15 +49,14 @@ macro_rules! link_element {
 
         impl $element {
             /// `earlier` is the number of its kind so far.
-            fn link(&self, kind: &str, earlier: usize, draft: &mut Draft) -> Result<LinkSettings, ConfigError> {
+            fn link(&self, kind: &str, earlier: usize) -> Result<LinkSettings, ConfigError> {
                 if earlier == MAX_EACH {
                     return Err(self.name.error(format!("there may be {MAX_EACH} {kind}s at most")));
                 }
-                let user = sockets::describe(kind, &self.name);
                 let default = LinkSettings::default();
                 Ok(LinkSettings {
                     name: self.name.value.0.clone(),
-                    password: self.password.as_ref().and_then(|stated| password(stated, &user, draft)),
+                    password: password(self.password.as_ref())?,
                     keepalive: self.keepalive_interval.map_or(default.keepalive, |timer| timer.0),
                     transaction_size: self.inbound_transaction_size.map(|size| size.0 as u32),
                     window_size: self.inbound_window_size.map(|size| size.0 as u32),
@@ -104,18 +103,18 @@ fn bytes<const MIN: u64>(size: Option<Number<MIN, INTEGER>>, default: usize) -> 
     size.map_or(default, |size| size.0 as usize)
 }
 
-pub(super) fn password(stated: &At<String>, user: &str, draft: &mut Draft) -> Option<Password> {
-    let password = stated.value.trim();
-    if password.is_empty() && !stated.written.trim().is_empty() {
-        let text = format!("{user} has no password, because the variable or file that should hold it is empty");
-        draft.config.notes.push(Note::warning(&text));
+/// A secret that failed to arrive must not leave a link open to all.
+pub(super) fn password(stated: Option<&At<String>>) -> Result<Option<Password>, ConfigError> {
+    let Some(stated) = stated.filter(|stated| !stated.written.trim().is_empty()) else { return Ok(None) };
+    match stated.value.trim() {
+        "" => Err(stated.error("the variable or file that should hold the password is empty")),
+        password => Ok(Some(Password(password.into()))),
     }
-    (!password.is_empty()).then(|| Password(password.into()))
 }
 
 impl ListenerElement {
     pub(super) fn apply(&self, sources: &dyn Sources, draft: &mut Draft) -> Result<(), ConfigError> {
-        let link = self.link("link listener", draft.config.link_listeners.len(), draft)?;
+        let link = self.link("link listener", draft.config.link_listeners.len())?;
         let link = LinkSettings { neighbours: neighbours::read(&self.routers, draft)?, ..link };
         let access = sockets::access_list(&self.host_access_list, draft)?;
         let user = sockets::describe("link listener", &self.name);
@@ -146,7 +145,7 @@ impl ListenerElement {
 
 impl ConnectorElement {
     pub(super) fn apply(&self, sources: &dyn Sources, draft: &mut Draft) -> Result<(), ConfigError> {
-        let link = self.link("connector", draft.config.connectors.len(), draft)?;
+        let link = self.link("connector", draft.config.connectors.len())?;
         let default = ConnectorSettings::default();
         draft.config.router.network.connectors.push(ConnectorSettings {
             link: LinkSettings { bandwidth: self.max_bandwidth.0, ..link },

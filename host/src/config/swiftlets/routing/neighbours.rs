@@ -4,12 +4,7 @@ use serde::Deserialize;
 use spinetail_core::{LikePattern, LinkSettings, NeighbourSettings};
 
 use super::links::password;
-use crate::config::{
-    ConfigError,
-    de::At,
-    swiftlets::{Draft, sockets},
-    values::Name,
-};
+use crate::config::{ConfigError, de::At, swiftlets::Draft, values::Name};
 
 #[derive(Deserialize)]
 #[serde(rename = "router", rename_all = "kebab-case")]
@@ -29,10 +24,9 @@ struct Behind {
 
 pub(super) fn read(elements: &[NeighbourElement], draft: &mut Draft) -> Result<Vec<NeighbourSettings>, ConfigError> {
     let read_one = |element: &NeighbourElement| {
-        let user = sockets::describe("router", &element.name);
         Ok(NeighbourSettings {
             routers: LikePattern::new(&element.name.value.0),
-            password: element.password.as_ref().and_then(|stated| password(stated, &user, draft)),
+            password: password(element.password.as_ref())?,
             group: element.group.as_ref().map(|name| draft.groups.find(name)).transpose()?,
             speaks_for: element.speaks_for.iter().map(|router| router.name.0.clone()).collect(),
         })

@@ -29,6 +29,7 @@ pub(crate) struct State {
     pub(crate) subscriptions: Subscriptions,
     pub(crate) retained: Retained,
     pub(crate) wills: BTreeMap<QueueId, Will>,
+    will_bytes: u64,
     pub(crate) network: Network,
     /// For the sessions of bridges.
     pub(crate) bridged: BTreeMap<QueueKey, crate::bridging::Stored>,
@@ -48,6 +49,7 @@ impl State {
             subscriptions: Subscriptions::new(random.hash(), settings.network.has_links()),
             retained: Retained::new(settings.network.has_links()),
             wills: BTreeMap::new(),
+            will_bytes: 0,
             bridged: BTreeMap::new(),
             sources: BTreeMap::new(),
             network: Network::new(settings, random.hash()),
@@ -114,7 +116,12 @@ impl State {
 
     /// About how large a checkpoint would be.
     pub(crate) fn size_estimate(&self) -> u64 {
-        self.retained.bytes() + 16 * self.retained.len() as u64 + 64 * self.queues.len() as u64
+        let entries = 16 * self.retained.len() + 32 * self.subscriptions.len() + 64 * self.queues.len();
+        self.retained.bytes() + self.will_bytes + entries as u64
+    }
+
+    pub(crate) fn take_will(&mut self, queue: QueueId) -> Option<Will> {
+        self.wills.remove(&queue).inspect(|will| self.will_bytes -= u64::from(will.message.view().weight()))
     }
 
     pub(crate) fn apply(&mut self, entry: &Entry<'_>) {
@@ -124,13 +131,15 @@ impl State {
             Entry::Generation { generation } => self.network.lineage.generation = generation,
             Entry::Will { queue, author, delay, message } => {
                 let author = author.map(|(user, client)| (user.into(), client.into()));
+                self.take_will(queue);
+                self.will_bytes += u64::from(message.weight());
                 self.wills.insert(queue, Will { author, message: OwnedMessage::new(&message), delay, due: None });
             }
             Entry::WillDue { queue, due } => {
                 self.wills.entry(queue).and_modify(|will| will.due = Some(due));
             }
             Entry::WillEnd { queue } => {
-                self.wills.remove(&queue);
+                self.take_will(queue);
             }
             _ => {
                 if let Some(key) = entry.queue().and_then(|id| self.queues.find(id)) {

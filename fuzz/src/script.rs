@@ -8,7 +8,7 @@ use spinetail_core::{LikePattern, Overflow, QueueLimits, QueueRule, SessionTimeo
 use spinetail_wire::{Connect, Filter, Property, Publish, Subscribe, Version, Will};
 
 pub(crate) const CLIENTS: [&str; 4] = ["a", "b", "c", "d"];
-const TOPICS: [&str; 6] = ["t", "t/a", "t/b", "u/a", "/", "$x/a"];
+pub(crate) const TOPICS: [&str; 6] = ["t", "t/a", "t/b", "u/a", "/", "$x/a"];
 const FILTERS: [&str; 9] = ["#", "t", "t/+", "t/#", "+/a", "$x/#", "$share/g/#", "$share/g/t/+", "$share/h/t"];
 const SECONDS: [u32; 5] = [0, 1, 5, 3600, u32::MAX];
 

@@ -5,6 +5,8 @@ use std::thread;
 use std::time::Duration;
 
 use spinetail_fuzz::journal_recovery::{self, Case, Change};
+use spinetail_fuzz::link_frames;
+use spinetail_fuzz::link_script::{LinkScript, Move, Words};
 use spinetail_fuzz::script::{Limits, Message, Script, Step, Subscription};
 
 /// Picks `u64::MAX` in [`Change::Extreme`].
@@ -63,4 +65,20 @@ fn a_compaction_that_is_cut_short_after_its_first_file_is_not_repeated_for_ever(
     let mut case = Case { script: Script { limits, steps }, ..Case::default() };
     case.changes[0] = Some((5, Change::Extreme { record: 201, at: 181, value: LARGEST }));
     journal_recovery::check(&case);
+}
+
+#[test]
+fn counts_that_lag_behind_a_stream_are_not_reported_as_damage() {
+    let limits =
+        Limits { store_bytes: 2, cache_bytes: 1, queue_age: 2, drop_oldest: true, window: 2, ..Limits::default() };
+    let entries = vec![(253, 68), (163, 55), (60, 13)];
+    let first = Message { topic: 2, qos: 1, id: 255, size: 1, alias: 203, ..Message::default() };
+    let moves = vec![
+        Move::Say(true, Words::Interest { router: 3, version: [216, 204, 210], since: None, more: false, entries }),
+        Move::Local(Step::Burst(250, first, 154)),
+        Move::Say(true, Words::Confirm { short_by: 216 }),
+        Move::Local(Step::Burst(18, Message { topic: 4, qos: 1, id: 134, size: 2, ..Message::default() }, 89)),
+        Move::Local(Step::Stop),
+    ];
+    link_frames::check_router(&LinkScript { limits, round_robin: false, moves });
 }

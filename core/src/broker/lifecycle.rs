@@ -226,7 +226,7 @@ pub(super) fn end_session(broker: &mut Broker, key: QueueKey, keep_messages: boo
 /// Publishes the will of the session with this queue, if there is one.
 pub(super) fn publish_will(broker: &mut Broker, queue: QueueId) {
     let Broker { parts, publisher, .. } = broker;
-    let Some(will) = parts.state.wills.remove(&queue) else { return };
+    let Some(will) = parts.state.take_will(queue) else { return };
     parts.timers.set(Timer::Will(queue), None);
     parts.store.journal.record(&Entry::WillEnd { queue });
     let mut message = Message { received: parts.now(), ..will.message.view() };

@@ -121,6 +121,10 @@ impl<K: Copy + Ord> Subscriptions<K> {
             .collect();
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.places.len()
+    }
+
     /// Has every topic matched afresh.
     pub(crate) fn invalidate(&mut self) {
         self.generation += 1;

@@ -31,6 +31,22 @@ impl Rig {
         (0..CLIENTS.len()).for_each(|socket| self.close(socket));
         // Long enough for failed disk work to be tried again.
         self.wait(Duration::from_secs(3));
+        // An overdrawn store takes no new session until queues are emptied, or retained values deleted.
+        self.serve_all() || {
+            self.delete_retained_values();
+            self.serve_all()
+        }
+    }
+
+    fn delete_retained_values(&mut self) {
+        self.play(&[Step::Connect(0, Hello { expiry: Some(0), ..Hello::default() })]);
+        for topic in 0..script::TOPICS.len() as u8 {
+            self.play(&[Step::Publish(0, Message { topic, retain: true, ..Message::default() })]);
+        }
+        self.wait(Duration::from_secs(3));
+    }
+
+    fn serve_all(&mut self) -> bool {
         for client in 0..CLIENTS.len() as u8 {
             self.play(&[Step::Connect(client, Hello { client, ..Hello::default() })]);
         }

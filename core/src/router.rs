@@ -156,6 +156,11 @@ impl Router {
         self.at(now, |broker| forwarding::finish(&mut broker.parts, shipment));
     }
 
+    /// A forwarder's destination has failed, and the host goes on trying without giving the shipments back.
+    pub fn handle_forwarder_retry(&mut self, now: Now, forwarder: &str, cause: &str) {
+        self.at(now, |broker| forwarding::note_retry(&mut broker.parts, forwarder, cause));
+    }
+
     /// Bytes have been read. All of them are taken, and the result is the connection's [`flow`](Self::flow).
     pub fn handle_bytes(&mut self, now: Now, connection: ConnectionId, bytes: &[u8]) -> Flow {
         if let Some(key) = self.broker.parts.connections.find(connection) {

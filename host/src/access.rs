@@ -171,13 +171,13 @@ pub(crate) fn parse_address(text: &str) -> Option<IpAddr> {
 }
 
 /// Peers are compared as IPv4 where they are IPv4-mapped, so ranges must be too.
-fn unmapped(range: IpNet) -> IpNet {
+pub(crate) fn unmapped(range: IpNet) -> IpNet {
     let IpNet::V6(v6) = range else { return range };
     let parts = v6.addr().to_ipv4_mapped().zip(v6.prefix_len().checked_sub(96));
     parts.and_then(|(address, bits)| Ipv4Net::new(address, bits).ok()).map_or(range, IpNet::V4)
 }
 
-fn fold_name(name: &str) -> String {
+pub(crate) fn fold_name(name: &str) -> String {
     name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase()
 }
 

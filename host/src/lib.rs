@@ -11,6 +11,7 @@ mod control;
 mod disk;
 mod error;
 mod event_loop;
+pub mod forward;
 mod net;
 mod process;
 mod reload;

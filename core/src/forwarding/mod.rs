@@ -3,18 +3,15 @@
 //! A message stays in its queue until the destination has confirmed it. Each forwarder holds only a few shipments in
 //! memory, so one whose destination is dead just lets its queue grow on disk.
 
+mod lane;
 mod retry;
 mod shipment;
 mod source;
 
-use alloc::{
-    collections::{BTreeSet, VecDeque},
-    format,
-    string::String,
-    vec::Vec,
-};
+use alloc::{collections::BTreeSet, format, string::String, sync::Arc, vec::Vec};
 use core::{hash::BuildHasher, time::Duration};
 
+use lane::Lane;
 use retry::Fate;
 pub use shipment::{Consignment, Outcome, Shipment};
 pub(crate) use source::Source;
@@ -23,7 +20,6 @@ use spinetail_proto_mqtt::RetainHandling;
 use crate::{
     DropReason, Event, ForwarderSettings, ForwarderStatus,
     broker::{Parts, exit, trim},
-    clock::Time,
     message::OwnedMessage,
     queue::{Exit, Head, QueueKey},
     random::SeededHash,
@@ -32,21 +28,11 @@ use crate::{
 
 /// A forwarder that holds this many bytes takes no more from its queue.
 const MAX_HELD_BYTES: usize = 16 << 20;
-const MAX_SHIPMENT_BYTES: usize = 2 << 20;
-
-#[derive(Debug, Default)]
-struct Lane {
-    /// In the order of their numbers.
-    waiting: VecDeque<Consignment>,
-    out: usize,
-    /// The shipments in a row that have failed. While there are any, one message goes at a time.
-    streak: u32,
-    not_before: Time,
-}
 
 #[derive(Debug)]
 pub(crate) struct Forwarder {
     key: QueueKey,
+    name: Arc<str>,
     /// Tells its shipments from those of a forwarder that it has replaced.
     ticket: u64,
     pub(crate) enabled: bool,
@@ -111,6 +97,7 @@ pub(crate) fn configure(parts: &mut Parts, old: &[ForwarderSettings]) {
                         (parts.random.draw(), (0..settings.lanes.max(1)).map(|_| Lane::default()).collect());
                     Forwarder {
                         key,
+                        name: settings.name.as_str().into(),
                         ticket,
                         enabled: false,
                         lanes,
@@ -189,6 +176,7 @@ fn fill_lanes(parts: &mut Parts, index: usize) {
                 number,
                 stored,
                 failures: 0,
+                is_suspect: false,
             });
             (forwarder.held, forwarder.held_bytes) = (forwarder.held + 1, forwarder.held_bytes + weight as usize);
         }
@@ -208,8 +196,13 @@ pub(crate) fn poll(parts: &mut Parts) -> Option<Shipment> {
         let index = *parts.forwarders.due.first()?;
         if parts.forwarders.all[index].enabled {
             fill_lanes(parts, index);
-            if let Some(shipment) = ship(parts, index) {
-                return Some(shipment);
+            match ship(parts, index) {
+                Some(shipment) if shipment.messages.is_empty() => {
+                    parts.forwarders.all[index].lanes[shipment.lane].take_back(Vec::new());
+                    continue;
+                }
+                Some(shipment) => return Some(shipment),
+                None => {}
             }
         }
         parts.forwarders.due.remove(&index);
@@ -217,33 +210,22 @@ pub(crate) fn poll(parts: &mut Parts) -> Option<Shipment> {
 }
 
 fn ship(parts: &mut Parts, index: usize) -> Option<Shipment> {
-    let (now, forwarder, settings) =
-        (parts.store.journal.now(), &mut parts.forwarders.all[index], &parts.settings.forwarders[index]);
-    for (number, lane) in forwarder.lanes.iter_mut().enumerate().filter(|(_, lane)| !lane.waiting.is_empty()) {
-        let (most_out, most_messages) = if lane.streak > 0 {
-            (1, 1)
-        } else {
-            (settings.shipments_per_lane.max(1), settings.shipment_messages.max(1))
-        };
+    let now = parts.now();
+    for number in 0..parts.forwarders.all[index].lanes.len() {
+        let lane = &mut parts.forwarders.all[index].lanes[number];
         if now < lane.not_before {
             parts.timers.advance(Timer::Forwarder(index as u32), lane.not_before);
-        } else if lane.out < most_out {
-            let mut bytes = 0;
-            let count = (lane.waiting.iter().take(most_messages))
-                .take_while(|it| {
-                    let fits = bytes < MAX_SHIPMENT_BYTES;
-                    bytes += it.message.view().weight() as usize;
-                    fits
-                })
-                .count();
-            lane.out += 1;
-            return Some(Shipment {
-                forwarder: index,
-                lane: number,
-                messages: lane.waiting.drain(..count).collect(),
-                ticket: forwarder.ticket,
-            });
+            continue;
         }
+        let leads = lane.out == 0;
+        let Some(mut messages) = lane.take(&parts.settings.forwarders[index]) else { continue };
+        // These have expired in the lane, as during an outage.
+        for expired in messages.extract_if(.., |consignment| consignment.message.view().is_expired(now)) {
+            parts.report.dropped(DropReason::Expired, 1);
+            release(parts, index, &expired);
+        }
+        let Forwarder { name, ticket, .. } = &parts.forwarders.all[index];
+        return Some(Shipment { forwarder: name.clone(), lane: number, leads, messages, ticket: *ticket });
     }
     None
 }
@@ -253,62 +235,75 @@ pub(crate) fn finish(parts: &mut Parts, shipment: Shipment) {
     let Some(index) = parts.forwarders.all.iter().position(|forwarder| forwarder.ticket == shipment.ticket) else {
         return;
     };
-    let ForwarderSettings { name, retry, .. } = parts.settings.forwarders[index].clone();
-    let (now, key) = (parts.now(), parts.forwarders.all[index].key);
+    let (now, retry) = (parts.now(), parts.settings.forwarders[index].retry);
     let (mut again, mut failure, mut moved) = (Vec::new(), None, false);
     for mut consignment in shipment.messages {
         let outcome = core::mem::take(&mut consignment.outcome);
         let fate = retry.judge(&outcome, &mut consignment.failures);
-        if let Outcome::Outage { cause, .. } | Outcome::Rejected(cause) | Outcome::Blocked(cause) = &outcome {
-            if fate != Fate::Again {
-                give_up(parts, &name, &consignment, fate, cause);
+        consignment.is_suspect |= matches!(outcome, Outcome::Rejected(_) | Outcome::Suspected(_));
+        if let Some(cause) = outcome.cause() {
+            match fate {
+                Fate::Again => parts.forwarders.all[index].retries += 1,
+                _ => give_up(parts, &shipment.forwarder, &consignment, fate, cause),
             }
-            failure.get_or_insert((String::from(&**cause), outcome.clone(), fate));
+            failure.get_or_insert((outcome, fate));
         }
-        let forwarder = &mut parts.forwarders.all[index];
         if fate == Fate::Again {
-            forwarder.retries += u64::from(outcome != Outcome::NotTried);
             again.push(consignment);
-            continue;
+        } else {
+            moved = true;
+            parts.forwarders.all[index].delivered += u64::from(fate == Fate::Done);
+            release(parts, index, &consignment);
         }
-        moved = true;
-        forwarder.delivered += u64::from(fate == Fate::Done);
-        (forwarder.held, forwarder.held_bytes) =
-            (forwarder.held - 1, forwarder.held_bytes - consignment.message.view().weight() as usize);
-        if consignment.stored {
-            parts.state.queues.finish(key, consignment.number, &mut parts.store.journal);
-        }
-        parts.store.end_operation(&mut parts.state.queues);
     }
 
     let forwarder = &mut parts.forwarders.all[index];
     let Some(lane) = forwarder.lanes.get_mut(shipment.lane) else { return };
-    lane.out -= 1;
-    if !again.is_empty() {
-        lane.waiting.extend(again);
-        lane.waiting.make_contiguous().sort_by_key(|consignment| consignment.number);
-    }
+    lane.take_back(again);
     lane.streak = if moved { 0 } else { lane.streak };
-    // A shipment that comes back untried must not go out again at once, or it would spin.
-    if failure.as_ref().map_or(!moved, |(.., fate)| *fate == Fate::Again) {
+    // A leader that comes back untried must not go out again at once, or it would spin.
+    if failure.as_ref().map_or(shipment.leads && !moved, |(_, fate)| *fate == Fate::Again) {
         lane.streak = lane.streak.saturating_add(1);
-        lane.not_before =
-            now + retry.pause(lane.streak, failure.as_ref().map_or(&Outcome::NotTried, |(_, outcome, _)| outcome));
+        lane.not_before = lane.not_before.max(now + retry.pause(lane.streak));
     }
-    match failure {
-        Some((cause, ..)) if forwarder.last_error.as_ref() != Some(&cause) => {
-            forwarder.last_error = Some(cause.clone());
-            parts.report.repeated(Event::ForwarderFailed { forwarder: name, cause }, now);
-        }
-        None if moved
-            && forwarder.lanes.iter().all(|lane| lane.streak == 0)
-            && forwarder.last_error.take().is_some() =>
-        {
-            parts.report.repeated(Event::ForwarderRecovered { forwarder: name }, now);
-        }
-        _ => {}
+    // The destination asks this of the whole forwarder, and also if the message that it answered is given up.
+    if let Some(asked) = failure.as_ref().and_then(|(outcome, _)| retry::asked_pause(outcome)) {
+        forwarder.lanes.iter_mut().for_each(|lane| lane.not_before = lane.not_before.max(now + asked));
+    }
+    let is_well = moved && forwarder.lanes.iter().all(|lane| lane.streak == 0);
+    if let Some(cause) = failure.as_ref().and_then(|(outcome, _)| outcome.cause()) {
+        show_failure(parts, index, cause);
+    } else if is_well && forwarder.last_error.take().is_some() {
+        parts.report.repeated(Event::ForwarderRecovered { forwarder: String::from(&*forwarder.name) }, now);
     }
     parts.forwarders.due.insert(index);
+}
+
+/// Notes a failure after which the host tries again by itself.
+pub(crate) fn note_retry(parts: &mut Parts, name: &str, cause: &str) {
+    if let Some(index) = parts.forwarders.all.iter().position(|forwarder| *forwarder.name == *name) {
+        parts.forwarders.all[index].retries += 1;
+        show_failure(parts, index, cause);
+    }
+}
+
+fn show_failure(parts: &mut Parts, index: usize, cause: &str) {
+    let (now, forwarder) = (parts.now(), &mut parts.forwarders.all[index]);
+    if forwarder.last_error.as_deref() != Some(cause) {
+        forwarder.last_error = Some(cause.into());
+        let event = Event::ForwarderFailed { forwarder: String::from(&*forwarder.name), cause: cause.into() };
+        parts.report.repeated(event, now);
+    }
+}
+
+/// Takes a message out of the forwarder's queue for good.
+fn release(parts: &mut Parts, index: usize, consignment: &Consignment) {
+    let forwarder = &mut parts.forwarders.all[index];
+    (forwarder.held, forwarder.held_bytes) = (forwarder.held - 1, forwarder.held_bytes - consignment.weight());
+    if consignment.stored {
+        parts.state.queues.finish(forwarder.key, consignment.number, &mut parts.store.journal);
+    }
+    parts.store.end_operation(&mut parts.state.queues);
 }
 
 fn give_up(parts: &mut Parts, name: &str, consignment: &Consignment, fate: Fate, cause: &str) {

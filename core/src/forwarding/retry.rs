@@ -24,7 +24,9 @@ impl RetryPolicy {
             Outcome::Delivered => return Fate::Done,
             Outcome::Rejected(_) => {}
             Outcome::Outage { .. } if self.discard => {}
-            Outcome::Outage { .. } | Outcome::Blocked(_) | Outcome::NotTried => return Fate::Again,
+            Outcome::Outage { .. } | Outcome::Suspected(_) | Outcome::Blocked(_) | Outcome::NotTried => {
+                return Fate::Again;
+            }
         }
         *failures = failures.saturating_add(1);
         match self.max_redeliveries {
@@ -34,14 +36,15 @@ impl RetryPolicy {
         }
     }
 
-    /// The pause after `streak` failures in a row, of which the last had this outcome.
-    pub(super) fn pause(&self, streak: u32, outcome: &Outcome) -> Duration {
+    /// The pause after `streak` failures in a row.
+    pub(super) fn pause(&self, streak: u32) -> Duration {
         let backoff = self.delay.saturating_mul(1 << streak.saturating_sub(1).min(31)).min(self.max_delay);
-        let asked = if let Outcome::Outage { retry_after: Some(asked), .. } = outcome {
-            (*asked).min(MAX_RETRY_AFTER)
-        } else {
-            Duration::ZERO
-        };
-        backoff.max(asked).max(Duration::from_millis(1))
+        backoff.max(Duration::from_millis(1))
     }
+}
+
+/// The pause that the destination asked for, if it did.
+pub(super) fn asked_pause(outcome: &Outcome) -> Option<Duration> {
+    let Outcome::Outage { retry_after, .. } = outcome else { return None };
+    retry_after.map(|asked| asked.min(MAX_RETRY_AFTER))
 }

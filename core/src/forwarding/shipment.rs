@@ -16,10 +16,13 @@ use crate::message::{Number, OwnedMessage};
 /// that was tried, stop at the first that fails unless the sender keeps their order by itself, and give it back.
 #[derive(Debug)]
 pub struct Shipment {
-    /// An index into [`Settings::forwarders`](crate::Settings::forwarders), as they were when it was given out.
-    pub forwarder: usize,
+    /// The forwarder's name.
+    pub forwarder: Arc<str>,
     /// Shipments of different lanes share no topic.
     pub lane: usize,
+    /// No other shipment of its lane was out when it was made. A sender that has given back a message untried keeps
+    /// the order by giving back every later shipment untried too, up to the next one that leads.
+    pub leads: bool,
     /// Never empty.
     pub messages: Vec<Consignment>,
     pub(super) ticket: u64,
@@ -42,8 +45,22 @@ pub enum Outcome {
     },
     /// The destination will not take this message, for this cause.
     Rejected(Arc<str>),
+    /// The destination has rejected it together with others. That uses up no try, and it goes alone the next time.
+    Suspected(Arc<str>),
     /// The destination may not be dialled, for this cause. That never costs a message.
     Blocked(Arc<str>),
+}
+
+impl Outcome {
+    /// Why it failed, if it did.
+    pub fn cause(&self) -> Option<&str> {
+        match self {
+            Self::NotTried | Self::Delivered => None,
+            Self::Outage { cause, .. } | Self::Rejected(cause) | Self::Suspected(cause) | Self::Blocked(cause) => {
+                Some(cause)
+            }
+        }
+    }
 }
 
 /// One message of a [`Shipment`].
@@ -59,9 +76,15 @@ pub struct Consignment {
     pub(super) stored: bool,
     /// The failures that have used up a try.
     pub(super) failures: u32,
+    /// It has been rejected, so it goes alone and takes no other message down with it.
+    pub(super) is_suspect: bool,
 }
 
 impl Consignment {
+    pub(super) fn weight(&self) -> usize {
+        self.message.view().weight() as usize
+    }
+
     /// The same each time that the message is sent, also after a restart, and no other message's.
     pub fn id(&self) -> String {
         format!("{:016x}-{}", self.epoch, u64::from(self.number))

@@ -5,6 +5,7 @@ mod bridges;
 mod check;
 mod import;
 mod messages;
+mod forwarders;
 mod operate;
 mod passwd;
 mod run;
@@ -68,6 +69,8 @@ enum Command {
     #[command(flatten)]
     Operate(operate::Command),
     #[command(flatten)]
+    Forwarders(forwarders::Command),
+    #[command(flatten)]
     Bridges(bridges::Command),
     /// Put load on any MQTT broker, and measure what it delivers
     Bench(bench::Options),
@@ -103,6 +106,7 @@ pub fn main(runtime: Runtime) -> ExitCode {
         Command::Bench(options) => bench::bench(&options),
         Command::Passwd => passwd::passwd().map(|()| ExitCode::SUCCESS),
         Command::Bridges(command) => bridges::run(command).map(|()| ExitCode::SUCCESS),
+        Command::Forwarders(command) => forwarders::operate(command).map(|()| ExitCode::SUCCESS),
         Command::Operate(command) => operate::operate(command).map(|()| ExitCode::SUCCESS),
         Command::Store(StoreCommand::Verify { directory, data_dir }) => {
             data_directory(directory.or(data_dir)).and_then(|path| verify::verify(&path)).map(|()| ExitCode::SUCCESS)

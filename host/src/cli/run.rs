@@ -22,6 +22,7 @@ use crate::{
     disk::{self, Directory, Lanes},
     error::Error,
     event_loop::{Hub, Mailbox, Message, Remote, Worker},
+    forward::{Destination, Senders},
     net::{self, Bound, Gate, ListenerId},
     process::{self, log, open_files, open_files::SocketBudget, signals},
     reload::{self, Reloader},
@@ -72,6 +73,7 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
     let reserved = disk::MAX_OPEN_FILES
         + net::MAX_OPEN_FILES
         + control::MAX_OPEN_FILES
+        + config.destinations.iter().map(Destination::open_files).sum::<usize>()
         + threads * runtime.open_files
         + net::Endpoint::diallers(&config).count() * net::OPEN_FILES_PER_CONNECTOR;
     let budget = SocketBudget::new(file_limit, reserved)?;
@@ -87,6 +89,7 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
     })?;
     let hub = Arc::new(Hub::new(router, Arc::clone(&config), clock.read(), lanes, Arc::clone(&mailboxes)));
     let mut remote = Remote::new(Arc::clone(&hub), clock);
+    Senders::prepare(&config.destinations, &remote)?.install();
     let scheduler = Scheduler::start(Arc::clone(&config), remote.clone())?;
     let load = move || options.config.as_ref().ok_or(Error::NoConfigFile).and_then(|_| configure(&options));
     Reloader { load, config: Arc::clone(&config), remote: remote.clone(), scheduler }.start(reload_requests)?;

@@ -48,6 +48,8 @@ pub struct Config {
     pub connections: Vec<Connection>,
     /// The name of the connection that applications use unless they name another.
     pub home_broker: Option<String>,
+    /// Where each of `router.forwarders` sends, in the same order.
+    pub destinations: Vec<crate::forward::Destination>,
     /// When scheduled connectors are up. Their settings have `enabled: false`.
     pub schedules: Schedules,
     /// The number of event loops, where the file sets it.
@@ -89,6 +91,7 @@ impl Default for Config {
             users: crate::users::Users::default(),
             connections: Vec::new(),
             home_broker: None,
+            destinations: Vec::new(),
             schedules: Schedules::default(),
             threads: None,
             reuse_address: true,

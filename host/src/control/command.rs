@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use spinetail_core::{QueueStatus, RouteStatus};
 
-use super::{Bridge, bridges};
+use super::{Bridge, Forwarder, bridges, forwarders};
 use crate::{
     error::Error,
     event_loop::Remote,
@@ -17,6 +17,8 @@ pub(crate) enum Request {
     Queues,
     Forget { router: String },
     Reload,
+    Forwarders,
+    SetForwarder { name: String, enabled: bool },
     Bridges,
     SetBridge { name: String, quiesced: bool },
     Replay { queue: String },
@@ -32,9 +34,12 @@ pub(crate) enum Response {
         messages: u64,
     },
     Reloaded(Reloaded),
+    Forwarders(Vec<Forwarder>),
     Bridges(Vec<Bridge>),
     /// How many dead letters are being moved back.
-    Replaying { messages: u64 },
+    Replaying {
+        messages: u64,
+    },
     /// Nothing was done, for this reason.
     Refused(String),
 }
@@ -79,8 +84,14 @@ pub(crate) fn execute(remote: &mut Remote, reloads: &Reloads, request: Request) 
                 Err(error) => Response::Refused(format!("cannot forget router {name:?}: {error}")),
             })
         }
+        Request::Forwarders => remote.with_router(|router, _| forwarders::list(router)),
+        Request::SetForwarder { name, enabled } => {
+            remote.with_router(|router, _| forwarders::set(router, name, *enabled))
+        }
         Request::Bridges => remote.with_router(|router, _| bridges::list(router)),
-        Request::SetBridge { name, quiesced } => remote.with_router(|router, now| bridges::set(router, now, name, *quiesced)),
+        Request::SetBridge { name, quiesced } => {
+            remote.with_router(|router, now| bridges::set(router, now, name, *quiesced))
+        }
         Request::Replay { queue } => remote.with_router(|router, now| bridges::replay(router, now, queue)),
         Request::Reload => reloads
             .request()

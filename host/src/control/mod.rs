@@ -5,6 +5,7 @@
 mod bridges;
 mod client;
 mod command;
+mod forwarders;
 mod server;
 mod socket;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod wire;
 pub(crate) use {
     client::{ControlError, ask},
     command::{Queue, Request, Response, Route, execute},
+    forwarders::Forwarder,
     server::{MAX_OPEN_FILES, serve},
 };
 pub(crate) use bridges::Bridge;

@@ -7,13 +7,14 @@ use std::{
     time::Duration,
 };
 
-use spinetail_core::{ConnectionId, DiskError, DiskJob, Event, Lane, Login, Now, Router};
+use spinetail_core::{ConnectionId, DiskError, DiskJob, Event, Lane, Login, Now, Router, Shipment};
 
 use super::{Mailbox, Message, adoption::Attached, switch::DENIED};
 use crate::{
     access::Verdict,
     config::Config,
     disk::Lanes,
+    forward::Senders,
     lock,
     net::{Dialers, Endpoint, Order, PackedEndpoint},
     process::log,
@@ -26,6 +27,7 @@ pub(crate) struct Hub {
     lanes: Lanes,
     pub(super) dialers: Dialers,
     pub(super) checker: Checker,
+    pub(super) senders: Senders,
     mailboxes: Arc<[Mailbox]>,
 }
 
@@ -68,6 +70,7 @@ pub(super) struct Seat {
     jobs: Vec<DiskJob>,
     dials: Vec<Order>,
     logins: Vec<Login>,
+    shipments: Vec<Shipment>,
     events: Vec<Event>,
     to_alert: Vec<usize>,
 }
@@ -94,7 +97,7 @@ impl Hub {
         });
         let ready = vec![Vec::new(); mailboxes.len()];
         let desk = Desk { router, config, now, owners: Vec::new(), ready, phase: Phase::Running, disk_failed: false };
-        Self { desk: Mutex::new(desk), lanes, dialers, checker, mailboxes }
+        Self { desk: Mutex::new(desk), lanes, dialers, checker, senders: Senders::default(), mailboxes }
     }
 
     /// After the stop: whether something may have gone unwritten.
@@ -161,6 +164,7 @@ impl Seat {
             jobs: Vec::new(),
             dials: Vec::new(),
             logins: Vec::new(),
+            shipments: Vec::new(),
             events: Vec::new(),
             to_alert: Vec::new(),
         }
@@ -204,7 +208,7 @@ impl Seat {
     /// Runs `work` on the router and passes on all that results: jobs, dials and logins to their threads, events to the log,
     /// and ready connections to their loops. This loop's own keys are swapped into `ready`, which must be empty.
     pub(super) fn exchange(&mut self, now: Now, ready: &mut Vec<usize>, work: impl FnOnce(&mut Desk)) -> Outlook {
-        let Self { hub, index, jobs, dials, logins, events, to_alert } = self;
+        let Self { hub, index, jobs, dials, logins, shipments, events, to_alert } = self;
         let outlook = hub.visit(now, |desk| {
             work(desk);
             while let Some(id) = desk.router.poll_ready() {
@@ -216,10 +220,9 @@ impl Seat {
                 keys.push(owner.key as usize);
             }
             mem::swap(ready, &mut desk.ready[*index]);
+            shipments.extend(std::iter::from_fn(|| desk.router.poll_shipment()));
             jobs.extend(std::iter::from_fn(|| desk.router.poll_disk()));
-            dials.extend(
-                std::iter::from_fn(|| desk.router.poll_dial()).map(|dial| Order::new(dial, &desk.config)),
-            );
+            dials.extend(std::iter::from_fn(|| desk.router.poll_dial()).map(|dial| Order::new(dial, &desk.config)));
             logins.extend(std::iter::from_fn(|| desk.router.poll_login()));
             events.extend(std::iter::from_fn(|| desk.router.poll_event()));
             if desk.phase == Phase::Stopping && desk.router.is_stopped() {
@@ -229,6 +232,7 @@ impl Seat {
             Outlook { deadline: desk.router.poll_timeout(), stopped: desk.phase == Phase::Stopped }
         });
         jobs.drain(..).for_each(|job| hub.lanes.submit(job));
+        shipments.drain(..).for_each(|shipment| hub.senders.submit(shipment));
         dials.drain(..).for_each(|dial| hub.dialers.submit(dial));
         for (login, verdict) in logins.drain(..).filter_map(|login| hub.checker.check(login)) {
             hub.mailboxes[*index].post(Message::LoginDone(login, verdict));

@@ -130,7 +130,10 @@ impl<R: Reactor> EventLoop<R> {
                 Message::DiskDone(job, result) => finished.push((job, result)),
                 Message::LoginDone(login, verdict) => verdicts.push((login, verdict)),
                 Message::Switch(switch) => self.switch(now, switch),
-                Message::Stop => (self.acceptor, stop) = (None, true),
+                Message::Stop => {
+                    (self.acceptor, stop) = (None, true);
+                    self.seat.hub().senders.stop();
+                }
             }
         }
         self.messages = messages;

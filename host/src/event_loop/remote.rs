@@ -38,6 +38,11 @@ impl Remote {
         outcome.recv().unwrap_or(Err(Error::Stopping))
     }
 
+    /// The senders of the forwarders.
+    pub(crate) fn senders(&self) -> &crate::forward::Senders {
+        &self.hub.senders
+    }
+
     fn visit<T>(&mut self, work: impl FnOnce(&mut Desk) -> T) -> T {
         let result = self.hub.visit(self.clock.read(), work);
         // An event loop has to take the outputs.

@@ -32,6 +32,7 @@ pub(super) fn list(old: &Config, new: &Config) -> Vec<String> {
         ("accounts", before.access.accounts != after.access.accounts),
         ("authentication switch", before.access.enabled != after.access.enabled),
         ("routes, filters or rules of the network", rules(&before.network) != rules(&after.network)),
+        ("forwarders", old.destinations != new.destinations || before.forwarders != after.forwarders),
         ("schedules", old.schedules != new.schedules),
         ("limits", before.limits != after.limits),
         ("queue controllers", before.queue_rules != after.queue_rules),
@@ -44,8 +45,8 @@ pub(super) fn list(old: &Config, new: &Config) -> Vec<String> {
 
 /// The settings that have no line of their own.
 fn general(settings: &Settings) -> Settings {
-    let Settings { name, listeners, queue_rules, store, network, access, limits, bridges, .. } = Settings::default();
-    Settings { name, listeners, queue_rules, store, network, access, limits, bridges, ..settings.clone() }
+    let Settings { name, listeners, queue_rules, store, network, access, limits, bridges, forwarders, .. } = Settings::default();
+    Settings { name, listeners, queue_rules, store, network, access, limits, bridges, forwarders, ..settings.clone() }
 }
 
 fn of_endpoint((old, before): (&Config, Endpoint), (new, after): (&Config, Endpoint)) -> Vec<&'static str> {

@@ -14,6 +14,7 @@ use crate::{
     config::Config,
     error::Error,
     event_loop::{DENIED, Remote, Switched},
+    forward::Senders,
     process::{log, spawn},
     scheduler::Scheduler,
 };
@@ -81,7 +82,9 @@ impl<L: Fn() -> Result<Config, Error> + Send + 'static> Reloader<L> {
         config.threads = self.config.threads;
         let config = Arc::new(config);
 
+        let senders = Senders::prepare(&config.destinations, &self.remote)?;
         let Switched { need_restart, doubtful } = self.remote.switch(Plan::new(&self.config, &config))?;
+        senders.install();
         let old = std::mem::replace(&mut self.config, Arc::clone(&config));
         self.scheduler.follow(Arc::clone(&config));
         for (id, peer, listener) in doubtful {

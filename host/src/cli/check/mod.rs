@@ -1,6 +1,7 @@
 //! `check`: reads a configuration file as `run` would, and shows what would hold. It binds and stores nothing.
 
 mod connections;
+mod forwarders;
 mod network;
 mod users;
 
@@ -46,6 +47,7 @@ fn summary(config: &Config) -> Vec<String> {
     lines.extend(config.listeners.iter().zip(&router.listeners).flat_map(listener));
     lines.extend(network::summary(config, &jiff::Zoned::now()));
     lines.extend(connections::summary(config));
+    lines.extend(forwarders::summary(config));
     lines.extend(users::summary(router));
     lines.extend(router.queue_rules.iter().enumerate().flat_map(queue_rule));
     lines

@@ -16,7 +16,7 @@ use crate::config::{
 };
 
 /// The root where several accounts have no parent. It need not be written.
-const ROOT: &str = "root";
+pub(super) const ROOT: &str = "root";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -33,7 +33,7 @@ struct Account {
 }
 
 /// One level of a topic, which is no wildcard and none of the broker's own.
-struct AccountName(String);
+pub(super) struct AccountName(String);
 
 impl FromStr for AccountName {
     type Err = &'static str;

@@ -3,6 +3,7 @@
 mod accounts;
 mod authentication;
 mod bridge;
+mod forwarding;
 mod mqtt;
 mod net;
 mod queue_manager;
@@ -40,6 +41,7 @@ const READ: &[(&str, Apply)] = &[
     ("sys$topicmanager", topic_manager::apply),
     ("sys$scheduler", scheduler::apply),
     ("sys$bridge", bridge::apply),
+    ("sys$forwarding", forwarding::apply),
 ];
 
 /// SwiftMQ's other swiftlets. Nothing inside them is looked at.

@@ -73,6 +73,21 @@ impl Store {
         }
     }
 
+    /// For a library that has a TLS of its own.
+    pub(crate) fn certificates_as_pem(&self) -> String {
+        self.certificates.iter().map(|certificate| pem("CERTIFICATE", certificate)).collect()
+    }
+
+    /// The same for its keys.
+    pub(crate) fn keys_as_pem(&self) -> String {
+        let label = |key: &PrivateKeyDer<'_>| match key {
+            PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
+            PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
+            _ => "PRIVATE KEY",
+        };
+        self.keys.iter().map(|key| pem(label(key), key.secret_der())).collect()
+    }
+
     fn from_pem(bytes: &[u8]) -> Option<Self> {
         let certificates = CertificateDer::pem_slice_iter(bytes).collect::<Result<_, _>>().ok()?;
         Some(Self { certificates, keys: PrivateKeyDer::pem_slice_iter(bytes).collect::<Result<_, _>>().ok()? })
@@ -113,6 +128,11 @@ impl Store {
         }
         Some(store)
     }
+}
+
+fn pem(label: &str, der: &[u8]) -> String {
+    let lines = der.chunks(48).map(|line| base64::Engine::encode(&base64::prelude::BASE64_STANDARD, line) + "\n");
+    format!("-----BEGIN {label}-----\n{}-----END {label}-----\n", String::from_iter(lines))
 }
 
 impl Identity {

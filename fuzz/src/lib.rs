@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod journal_recovery;
+pub mod kura;
 pub mod link_frames;
 pub mod link_script;
 pub mod mqtt_packet;

@@ -76,3 +76,12 @@ pub fn zero_configs() -> [&'static str; 3] {
         r#"/config/connection/messaging/t = {"hostname":"::1","port":1,"trustStore":"t","trustStorePassword":"p","trustStoreType":"JKS"}"#,
     ]
 }
+
+/// A Kura payload with every part, a gzipped one, and JSON.
+pub fn payloads() -> [&'static [u8]; 3] {
+    [
+        b"\x08\x01\x12\x0b\x09latitude\x40\x07\xc2\xb8\x02\x09\x0a\x01s\x10\x05\x42\x02on\xca\xb8\x02\x02hi",
+        b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\xe3\x60\x04\x00\x61\xa8\x07\xfe\x02\x00\x00\x00",
+        br#"{"a":[1.5,"\"["]}"#,
+    ]
+}

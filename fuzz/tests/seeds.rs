@@ -41,3 +41,10 @@ fn every_transport_reads_its_seeds_alike_however_they_are_split() {
 fn every_seed_zero_config_is_imported() {
     seeds::zero_configs().into_iter().for_each(spinetail_fuzz::zero_config::check);
 }
+
+#[test]
+fn every_start_of_every_seed_payload_is_converted() {
+    for payload in seeds::payloads() {
+        (0..=payload.len()).for_each(|length| spinetail_fuzz::kura::check(&payload[..length]));
+    }
+}

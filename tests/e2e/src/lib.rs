@@ -24,6 +24,7 @@ mod broker;
 mod client;
 mod config;
 mod connection;
+pub mod forwarding;
 mod log;
 pub mod network;
 mod process;

@@ -65,7 +65,8 @@ fn text_and_bytes_that_only_resemble_protobuf_or_json_stay_whole() {
     for text in ["", "hi", "{\"a\":", "1,\"id\":2", "\u{8}\u{1}hi"] {
         assert_eq!(converted(text.as_bytes()), ("text".into(), json!(text)));
     }
-    for bytes in [&[0x08, 1, 0x18, 0xff, 1][..], &[0x1f, 0x8b, 0], &gzipped(b"hi"), &metric(b'x', 7, &[])] {
+    for bytes in [&[0x08, 1, 0x18, 0xff, 1][..], &[0x1f, 0x8b, 0], &gzipped(b"hi"), &metric(b'x', 7, &[0x4a, 1, 0xff])]
+    {
         assert_eq!(converted(bytes), ("base64".into(), json!(BASE64_STANDARD.encode(bytes))));
     }
 }

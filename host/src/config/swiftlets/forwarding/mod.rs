@@ -21,6 +21,9 @@ use crate::{
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A user and a password.
+type Credentials<'a> = (&'a At<Name>, &'a At<String>);
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct Forwarding {
@@ -191,7 +194,7 @@ impl Route {
         self.timeout.as_ref().map_or(DEFAULT_TIMEOUT, |stated| milliseconds(stated.value.0))
     }
 
-    fn credentials(&self) -> Result<Option<(&At<Name>, &At<String>)>, ConfigError> {
+    fn credentials(&self) -> Result<Option<Credentials<'_>>, ConfigError> {
         match (&self.user, &self.password) {
             (Some(user), None) => Err(user.error("set password too")),
             (None, Some(password)) => Err(ConfigError::at(password.line, "a password needs a user; set user too")),

@@ -243,12 +243,18 @@ fn every_sample_in_the_documentation_loads() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let reference = fs::read_to_string(root.join("docs/configuration.md")).unwrap();
     assert!(reference.contains("```xml"));
+    let sources = Fixed(&[
+        ("CAMERA_PORT", "1884"),
+        ("LINK_PASSWORD", "secret"),
+        ("CLOUD_PASSWORD", "secret"),
+        ("ca.pem", include_str!("../../tests/e2e/tests/transports/stores/trust.pem")),
+    ]);
     for page in [reference, fs::read_to_string(root.join("README.md")).unwrap_or_default()] {
         for block in page.split("```xml").skip(1) {
             let sample = block.split("```").next().unwrap().trim();
             let text =
                 if sample.starts_with("<swiftlet") { format!("<router>{sample}</router>") } else { sample.into() };
-            let config = Config::parse(&text, &Fixed(&[("CAMERA_PORT", "1884"), ("LINK_PASSWORD", "secret")]));
+            let config = Config::parse(&text, &sources);
             let notes = config.unwrap_or_else(|error| panic!("{error} in\n{sample}")).notes;
             assert!(notes.iter().all(|note| !note.warning && !note.text.starts_with("ignored")), "{notes:?}");
         }

@@ -3,9 +3,9 @@
 mod bench;
 mod bridges;
 mod check;
+mod forwarders;
 mod import;
 mod messages;
-mod forwarders;
 mod operate;
 mod passwd;
 mod run;

@@ -12,10 +12,10 @@ mod socket;
 mod tests;
 mod wire;
 
+pub(crate) use bridges::Bridge;
 pub(crate) use {
     client::{ControlError, ask},
     command::{Queue, Request, Response, Route, execute},
     forwarders::Forwarder,
     server::{MAX_OPEN_FILES, serve},
 };
-pub(crate) use bridges::Bridge;

@@ -39,7 +39,9 @@ impl Gate {
 
     pub(crate) fn reconfigure(&mut self, config: Arc<Config>) {
         // A listener on loopback has a socket for each kind of address.
-        let files = |it: &Config| 2 * ListenerId::all(it).count() + OPEN_FILES_PER_CONNECTOR * super::Endpoint::diallers(it).count();
+        let files = |it: &Config| {
+            2 * ListenerId::all(it).count() + OPEN_FILES_PER_CONNECTOR * super::Endpoint::diallers(it).count()
+        };
         self.budget.reserve(files(&self.config), files(&config));
         self.config = config;
     }

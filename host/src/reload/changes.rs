@@ -45,7 +45,8 @@ pub(super) fn list(old: &Config, new: &Config) -> Vec<String> {
 
 /// The settings that have no line of their own.
 fn general(settings: &Settings) -> Settings {
-    let Settings { name, listeners, queue_rules, store, network, access, limits, bridges, forwarders, .. } = Settings::default();
+    let Settings { name, listeners, queue_rules, store, network, access, limits, bridges, forwarders, .. } =
+        Settings::default();
     Settings { name, listeners, queue_rules, store, network, access, limits, bridges, forwarders, ..settings.clone() }
 }
 

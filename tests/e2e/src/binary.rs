@@ -87,9 +87,6 @@ fn build() -> Result<HashMap<String, PathBuf>, String> {
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
-    if cfg!(feature = "kafka") {
-        cargo.args(["--features", "kafka"]);
-    }
     forget_package(&mut cargo);
     let output = cargo.output().map_err(|error| error.to_string())?;
     if !output.status.success() {

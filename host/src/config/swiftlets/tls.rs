@@ -201,7 +201,11 @@ impl TlsAttributes<'_> {
     }
 }
 
-pub(super) fn read(file: &At<Name>, password: Option<&At<String>>, sources: &dyn Sources) -> Result<Store, ConfigError> {
+pub(super) fn read(
+    file: &At<Name>,
+    password: Option<&At<String>>,
+    sources: &dyn Sources,
+) -> Result<Store, ConfigError> {
     let bytes = sources.bytes(&file.value.0).map_err(|problem| file.error(problem))?;
     Store::read(&bytes, password.map_or("", |password| &password.value)).map_err(|error| file.error(error))
 }

@@ -63,7 +63,7 @@ fn filters_match_live_and_retained_messages_as_the_standard_says(binary: Binary)
 }
 
 fn the_longest_and_deepest_topics_work(binary: Binary) {
-    let mut broker = binary.start();
+    let mut broker = binary.start_with(Config::default().mqtt(r#"max-topic-levels="-1""#));
     let topics = ["x".repeat(65_535), "/".repeat(65_535)];
     let mut client = broker.persistent(V5, "c");
     for topic in &topics {

@@ -406,8 +406,7 @@ impl Router {
     pub fn set_forwarder(&mut self, name: &str, enabled: bool) -> bool {
         let Parts { settings, forwarders, .. } = &mut self.broker.parts;
         let Some(index) = settings.forwarders.iter().position(|forwarder| forwarder.name == name) else { return false };
-        forwarders.all[index].enabled = enabled;
-        forwarders.due.insert(index);
+        forwarders.set_enabled(index, enabled);
         true
     }
 

@@ -35,7 +35,7 @@ pub(crate) struct Forwarder {
     name: Arc<str>,
     /// Tells its shipments from those of a forwarder that it has replaced.
     ticket: u64,
-    pub(crate) enabled: bool,
+    enabled: bool,
     lanes: Vec<Lane>,
     /// What it has taken from its queue and not finished with.
     held: usize,
@@ -68,6 +68,16 @@ pub(crate) struct Forwarders {
     pub(crate) all: Vec<Forwarder>,
     /// Those that may have a shipment.
     pub(crate) due: BTreeSet<usize>,
+}
+
+impl Forwarders {
+    /// Also ends any pause, since the operator may have changed the destination that asked for it.
+    pub(crate) fn set_enabled(&mut self, index: usize, enabled: bool) {
+        let forwarder = &mut self.all[index];
+        forwarder.enabled = enabled;
+        forwarder.lanes.iter_mut().for_each(|lane| lane.not_before = Default::default());
+        self.due.insert(index);
+    }
 }
 
 /// Makes the forwarders those of the settings, which have replaced `old`.
@@ -110,8 +120,8 @@ pub(crate) fn configure(parts: &mut Parts, old: &[ForwarderSettings]) {
                     }
                 },
             );
-        parts.forwarders.all.push(Forwarder { enabled: settings.enabled, ..forwarder });
-        parts.forwarders.due.insert(index);
+        parts.forwarders.all.push(forwarder);
+        parts.forwarders.set_enabled(index, settings.enabled);
         parts.state.queues[key].attached = true;
     }
     for (Forwarder { key, .. }, _) in before {
@@ -224,8 +234,14 @@ fn ship(parts: &mut Parts, index: usize) -> Option<Shipment> {
             parts.report.dropped(DropReason::Expired, 1);
             release(parts, index, &expired);
         }
-        let Forwarder { name, ticket, .. } = &parts.forwarders.all[index];
-        return Some(Shipment { forwarder: name.clone(), lane: number, leads, messages, ticket: *ticket });
+        let Forwarder { ref name, ticket, key, .. } = parts.forwarders.all[index];
+        let (name, source) = (name.clone(), &parts.state.sources[&key]);
+        // These were queued under other settings.
+        for foreign in Vec::from_iter(messages.extract_if(.., |it| !source.may_read(it.message.topic()))) {
+            give_up(parts, &name, &foreign, Fate::DeadLetter, "its account is no longer one of the route's");
+            release(parts, index, &foreign);
+        }
+        return Some(Shipment { forwarder: name, lane: number, leads, messages, ticket });
     }
     None
 }

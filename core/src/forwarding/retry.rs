@@ -23,6 +23,7 @@ impl RetryPolicy {
         match outcome {
             Outcome::Delivered => return Fate::Done,
             Outcome::Rejected(_) => {}
+            Outcome::Undeliverable(_) => *failures = u32::MAX,
             Outcome::Outage { .. } if self.discard => {}
             Outcome::Outage { .. } | Outcome::Suspected(_) | Outcome::Blocked(_) | Outcome::NotTried => {
                 return Fate::Again;

@@ -45,6 +45,8 @@ pub enum Outcome {
     },
     /// The destination will not take this message, for this cause.
     Rejected(Arc<str>),
+    /// The same, after the sender has tried for long enough by itself. That uses up every try.
+    Undeliverable(Arc<str>),
     /// The destination has rejected it together with others. That uses up no try, and it goes alone the next time.
     Suspected(Arc<str>),
     /// The destination may not be dialled, for this cause. That never costs a message.
@@ -56,9 +58,11 @@ impl Outcome {
     pub fn cause(&self) -> Option<&str> {
         match self {
             Self::NotTried | Self::Delivered => None,
-            Self::Outage { cause, .. } | Self::Rejected(cause) | Self::Suspected(cause) | Self::Blocked(cause) => {
-                Some(cause)
-            }
+            Self::Outage { cause, .. }
+            | Self::Rejected(cause)
+            | Self::Undeliverable(cause)
+            | Self::Suspected(cause)
+            | Self::Blocked(cause) => Some(cause),
         }
     }
 }

@@ -77,7 +77,11 @@ impl Source {
             Some(Domain::Log | Domain::Lifecycle) => self.filter.as_deref().is_none_or(passes),
             None => true,
         };
-        is_wanted
-            && levels_from_account(topic).next().is_some_and(|account| self.accounts.contains(account)) != self.is_root
+        is_wanted && self.may_read(topic)
+    }
+
+    /// Whether the topic belongs to one of its accounts.
+    pub(super) fn may_read(&self, topic: &[u8]) -> bool {
+        levels_from_account(topic).next().is_some_and(|account| self.accounts.contains(account)) != self.is_root
     }
 }

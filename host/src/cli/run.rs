@@ -89,7 +89,7 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
     })?;
     let hub = Arc::new(Hub::new(router, Arc::clone(&config), clock.read(), lanes, Arc::clone(&mailboxes)));
     let mut remote = Remote::new(Arc::clone(&hub), clock);
-    Senders::prepare(&config.destinations, &remote)?.install();
+    remote.senders().install(Senders::prepare(&config.destinations, &remote)?);
     let scheduler = Scheduler::start(Arc::clone(&config), remote.clone())?;
     let load = move || options.config.as_ref().ok_or(Error::NoConfigFile).and_then(|_| configure(&options));
     Reloader { load, config: Arc::clone(&config), remote: remote.clone(), scheduler }.start(reload_requests)?;

@@ -23,7 +23,7 @@ pub(super) struct Element {
 
 pub(super) struct Attribute {
     pub(super) name: String,
-    /// With `${…}` still in it, and so safe to show, unless it is a password.
+    /// With `${…}` still in it, and so safe to show, unless it may be a secret.
     pub(super) written: String,
     pub(super) line: usize,
 }
@@ -34,7 +34,8 @@ impl Attribute {
     }
 
     pub(super) fn error(&self, problem: impl std::fmt::Display) -> ConfigError {
-        let value = if self.is_password() { "(not shown)".into() } else { quoted(&self.written) };
+        let may_be_secret = self.is_password() || matches!(&*self.name, "url" | "bearer-token" | "value");
+        let value = if may_be_secret { "(not shown)".into() } else { quoted(&self.written) };
         ConfigError::at(self.line, format!("{}={value}: {problem}", self.name))
     }
 }

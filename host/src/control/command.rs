@@ -85,9 +85,7 @@ pub(crate) fn execute(remote: &mut Remote, reloads: &Reloads, request: Request) 
             })
         }
         Request::Forwarders => remote.with_router(|router, _| forwarders::list(router)),
-        Request::SetForwarder { name, enabled } => {
-            remote.with_router(|router, _| forwarders::set(router, name, *enabled))
-        }
+        Request::SetForwarder { name, enabled } => forwarders::set(remote, name, *enabled),
         Request::Bridges => remote.with_router(|router, _| bridges::list(router)),
         Request::SetBridge { name, quiesced } => {
             remote.with_router(|router, now| bridges::set(router, now, name, *quiesced))

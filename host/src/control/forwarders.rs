@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use spinetail_core::{ForwarderStatus, Router};
 
 use super::Response;
+use crate::event_loop::Remote;
 
 /// A [`ForwarderStatus`] and its queues, as scripts see them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,9 +33,11 @@ pub(super) fn list(router: &Router) -> Response {
     Response::Forwarders(router.forwarders().into_iter().map(forwarder).collect())
 }
 
-pub(super) fn set(router: &mut Router, name: &str, enabled: bool) -> Response {
-    if router.set_forwarder(name, enabled) {
-        return list(router);
+/// Gives nothing if the router is stopping.
+pub(super) fn set(remote: &mut Remote, name: &str, enabled: bool) -> Option<Response> {
+    if let Some(listed) = remote.with_router(|router, _| router.set_forwarder(name, enabled).then(|| list(router)))? {
+        let recalled = if enabled { Ok(()) } else { remote.senders().recall(name, remote) };
+        return Some(recalled.map_or_else(|error| Response::Refused(error.to_string()), |()| listed));
     }
-    Response::Refused(format!("there is no forwarder {name:?}; `forwarders` lists them"))
+    Some(Response::Refused(format!("there is no forwarder {name:?}; `forwarders` lists them")))
 }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use spinetail_core::{ConnectionId, DiskError, DiskJob, Event, Lane, Login, Now, Router, Shipment};
+use spinetail_core::{ConnectionId, DiskError, DiskJob, Event, Lane, Login, Now, Router};
 
 use super::{Mailbox, Message, adoption::Attached, switch::DENIED};
 use crate::{
@@ -70,7 +70,6 @@ pub(super) struct Seat {
     jobs: Vec<DiskJob>,
     dials: Vec<Order>,
     logins: Vec<Login>,
-    shipments: Vec<Shipment>,
     events: Vec<Event>,
     to_alert: Vec<usize>,
 }
@@ -164,7 +163,6 @@ impl Seat {
             jobs: Vec::new(),
             dials: Vec::new(),
             logins: Vec::new(),
-            shipments: Vec::new(),
             events: Vec::new(),
             to_alert: Vec::new(),
         }
@@ -208,9 +206,14 @@ impl Seat {
     /// Runs `work` on the router and passes on all that results: jobs, dials and logins to their threads, events to the log,
     /// and ready connections to their loops. This loop's own keys are swapped into `ready`, which must be empty.
     pub(super) fn exchange(&mut self, now: Now, ready: &mut Vec<usize>, work: impl FnOnce(&mut Desk)) -> Outlook {
-        let Self { hub, index, jobs, dials, logins, shipments, events, to_alert } = self;
+        let Self { hub, index, jobs, dials, logins, events, to_alert } = self;
         let outlook = hub.visit(now, |desk| {
             work(desk);
+            while let Some(shipment) = desk.router.poll_shipment() {
+                if let Some(refused) = hub.senders.submit(shipment) {
+                    desk.router.handle_shipment(desk.now, refused);
+                }
+            }
             while let Some(id) = desk.router.poll_ready() {
                 let owner = desk.owners[id.index()];
                 let (event_loop, keys) = (owner.event_loop as usize, &mut desk.ready[owner.event_loop as usize]);
@@ -220,7 +223,6 @@ impl Seat {
                 keys.push(owner.key as usize);
             }
             mem::swap(ready, &mut desk.ready[*index]);
-            shipments.extend(std::iter::from_fn(|| desk.router.poll_shipment()));
             jobs.extend(std::iter::from_fn(|| desk.router.poll_disk()));
             dials.extend(std::iter::from_fn(|| desk.router.poll_dial()).map(|dial| Order::new(dial, &desk.config)));
             logins.extend(std::iter::from_fn(|| desk.router.poll_login()));
@@ -232,7 +234,6 @@ impl Seat {
             Outlook { deadline: desk.router.poll_timeout(), stopped: desk.phase == Phase::Stopped }
         });
         jobs.drain(..).for_each(|job| hub.lanes.submit(job));
-        shipments.drain(..).for_each(|shipment| hub.senders.submit(shipment));
         dials.drain(..).for_each(|dial| hub.dialers.submit(dial));
         for (login, verdict) in logins.drain(..).filter_map(|login| hub.checker.check(login)) {
             hub.mailboxes[*index].post(Message::LoginDone(login, verdict));

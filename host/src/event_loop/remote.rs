@@ -5,7 +5,13 @@ use std::sync::{Arc, mpsc};
 use spinetail_core::{Now, Router};
 
 use super::{Hub, Message, Switched, hub::Desk, switch::Switch};
-use crate::{clock::Clock, config::Config, error::Error, reload::Plan};
+use crate::{
+    clock::Clock,
+    config::Config,
+    error::Error,
+    forward::{Prepared, Senders},
+    reload::Plan,
+};
 
 #[derive(Clone)]
 pub(crate) struct Remote {
@@ -32,14 +38,14 @@ impl Remote {
     }
 
     /// Has the first event loop, which owns the listeners, carry out `plan`.
-    pub(crate) fn switch(&self, plan: Plan) -> Result<Switched, Error> {
+    pub(crate) fn switch(&self, plan: Plan, senders: Prepared) -> Result<Switched, Error> {
         let (answer, outcome) = mpsc::channel();
-        self.hub.first_mailbox().post(Message::Switch(Switch { plan, answer }));
+        self.hub.first_mailbox().post(Message::Switch(Switch { plan, senders, answer }));
         outcome.recv().unwrap_or(Err(Error::Stopping))
     }
 
     /// The senders of the forwarders.
-    pub(crate) fn senders(&self) -> &crate::forward::Senders {
+    pub(crate) fn senders(&self) -> &Senders {
         &self.hub.senders
     }
 

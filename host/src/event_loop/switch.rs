@@ -12,6 +12,7 @@ use crate::{
     access::Verdict,
     config::Config,
     error::Error,
+    forward::Prepared,
     net::{Endpoint, ListenerId, PackedEndpoint},
     reload::{Fate, Plan},
 };
@@ -20,6 +21,7 @@ use crate::{
 #[derive(Debug)]
 pub(crate) struct Switch {
     pub(crate) plan: Plan,
+    pub(crate) senders: Prepared,
     pub(crate) answer: mpsc::Sender<Result<Switched, Error>>,
 }
 
@@ -35,21 +37,24 @@ pub(crate) struct Switched {
 pub(crate) const DENIED: &str = "denied by its listener's host access list";
 
 impl<R: Reactor> EventLoop<R> {
-    pub(super) fn switch(&mut self, now: Now, Switch { plan, answer }: Switch) {
+    pub(super) fn switch(&mut self, now: Now, Switch { plan, senders, answer }: Switch) {
         let Some(acceptor) = &mut self.acceptor else { return };
         let result = acceptor.reconfigure(&mut self.connections.reactor, &plan.config);
-        let switched = result.map(|()| self.switch_router(now, &plan));
+        let switched = result.map(|()| self.switch_router(now, &plan, senders));
         // Nobody waits for an answer once the process is ending.
         let _ = answer.send(switched);
     }
 
-    fn switch_router(&mut self, now: Now, plan: &Plan) -> Switched {
+    fn switch_router(&mut self, now: Now, plan: &Plan, senders: Prepared) -> Switched {
         let (config, mut switched) = (&plan.config, Switched::default());
         // Before the visit, so that a login is either checked by the new passwords or open when they are applied.
         self.seat.hub().checker.replace(config.users.clone());
         self.seat.hub().dialers.keep_only_those_of(config);
         let settings = config.router.clone();
+        let hub = self.seat.hub();
         self.seat.visit(now, |desk| {
+            // Within the visit, so that no message goes to the destination of other settings than its own.
+            hub.senders.install(senders);
             switched.need_restart = desk.router.reconfigure(desk.now, settings);
             desk.config = Arc::clone(config);
             let is_changed = |user: &str| plan.changed_users.contains(user);

@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
+use dns_lookup::LookupErrorKind;
 use ipnet::IpNet;
 
 use crate::access::{fold_name, parse_address, unmapped};
@@ -94,7 +95,13 @@ impl Guard {
 
     /// The same, asking the system about listed names.
     pub(super) fn check_now(&self, host: &str, address: IpAddr) -> Result<(), Blocked> {
-        self.check(host, address, |name| dns_lookup::lookup_host(name).map(Iterator::collect).unwrap_or_default())
+        let is_white = |name: &str| self.white.iter().any(|entry| matches!(entry, ListEntry::Name(it) if it == name));
+        self.check(host, address, |name| match dns_lookup::lookup_host(name) {
+            Ok(addresses) => addresses.collect(),
+            // While DNS is down, any address may be that of a name on the black list.
+            Err(error) if matches!(error.kind(), LookupErrorKind::Again) && !is_white(name) => vec![address],
+            Err(_) => Vec::new(),
+        })
     }
 }
 

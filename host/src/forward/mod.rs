@@ -10,7 +10,7 @@ mod rest;
 mod senders;
 mod template;
 
-pub(crate) use senders::Senders;
+pub(crate) use senders::{Prepared, Senders};
 pub use {
     convert::Converter,
     guard::{Blocked, Guard, ListEntry},
@@ -24,6 +24,8 @@ pub use {
 pub struct Destination {
     /// That of its [`ForwarderSettings`](spinetail_core::ForwarderSettings).
     pub name: String,
+    /// Whether the configuration has it turned on.
+    pub enabled: bool,
     /// What is sent for each message.
     pub converter: Converter,
     /// Which addresses it may dial.

@@ -22,8 +22,6 @@ const STOP_GRACE: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub(crate) struct Senders {
     running: Mutex<HashMap<String, Sender>>,
-    /// Set by the first [`prepare`](Self::prepare).
-    remote: Mutex<Option<Remote>>,
     out: Arc<Out>,
 }
 
@@ -34,6 +32,7 @@ struct Out {
     has_fallen: Condvar,
 }
 
+#[derive(Debug)]
 struct Sender {
     destination: Arc<Destination>,
     /// One for each lane. Its threads end once these are dropped, and they have given back what they have.
@@ -48,19 +47,11 @@ impl Drop for Sender {
 }
 
 /// Senders that get no shipments yet, so that a reload can still fail and change nothing.
-pub(crate) struct Prepared<'a> {
-    senders: &'a Senders,
-    destinations: &'a [Destination],
+#[derive(Debug)]
+pub(crate) struct Prepared {
+    /// Those that stay as they are, too.
+    names: Vec<String>,
     started: Vec<(String, Sender)>,
-}
-
-impl Prepared<'_> {
-    /// Puts them in the place of the old ones, which give back what they have.
-    pub(crate) fn install(self) {
-        let mut running = lock(&self.senders.running);
-        running.retain(|name, _| self.destinations.iter().any(|destination| destination.name == *name));
-        running.extend(self.started);
-    }
 }
 
 /// A sending thread's way back to the router.
@@ -92,13 +83,30 @@ impl Depot {
 
 impl Senders {
     /// Starts the senders that `destinations` need. One that is unchanged will stay, with its connections.
-    pub(crate) fn prepare<'a>(destinations: &'a [Destination], remote: &'a Remote) -> Result<Prepared<'a>, Error> {
+    /// One that is disabled is replaced, which takes back what Kafka's client still holds.
+    pub(crate) fn prepare(destinations: &[Destination], remote: &Remote) -> Result<Prepared, Error> {
         let senders = remote.senders();
-        *lock(&senders.remote) = Some(remote.clone());
-        let is_new =
-            |new: &&Destination| lock(&senders.running).get(&new.name).is_none_or(|old| *old.destination != **new);
+        let is_new = |new: &&Destination| {
+            !new.enabled || lock(&senders.running).get(&new.name).is_none_or(|old| *old.destination != **new)
+        };
         let started = destinations.iter().filter(is_new).map(|new| Ok((new.name.clone(), senders.start(new, remote)?)));
-        Ok(Prepared { senders, destinations, started: started.collect::<Result<_, Error>>()? })
+        let names = destinations.iter().map(|destination| destination.name.clone()).collect();
+        Ok(Prepared { names, started: started.collect::<Result<_, Error>>()? })
+    }
+
+    /// Puts them in the place of the old ones, which give back what they have.
+    pub(crate) fn install(&self, prepared: Prepared) {
+        let mut running = lock(&self.running);
+        running.retain(|name, _| prepared.names.contains(name));
+        running.extend(prepared.started);
+    }
+
+    /// Has a forwarder's sender give back all that it holds.
+    pub(crate) fn recall(&self, name: &str, remote: &Remote) -> Result<(), Error> {
+        if let Some(sender) = lock(&self.running).get_mut(name) {
+            *sender = self.start(&sender.destination, remote)?;
+        }
+        Ok(())
     }
 
     fn start(&self, destination: &Destination, remote: &Remote) -> Result<Sender, Error> {
@@ -111,18 +119,15 @@ impl Senders {
         Ok(Sender { destination, lanes, is_retired })
     }
 
-    /// Hands a shipment to its lane's thread, and does not wait. The router must not be locked.
-    pub(crate) fn submit(&self, shipment: Shipment) {
-        let refused = match lock(&self.running).get(&*shipment.forwarder).and_then(|it| it.lanes.get(shipment.lane)) {
+    /// Hands a shipment to its lane's thread, and does not wait. Gives it back if a stop has taken its sender away.
+    /// The router must still be locked, or two event loops could swap their shipments.
+    pub(crate) fn submit(&self, shipment: Shipment) -> Option<Shipment> {
+        match lock(&self.running).get(&*shipment.forwarder).and_then(|it| it.lanes.get(shipment.lane)) {
             Some(lane) => {
                 let mut count = lock(&self.out.count);
                 lane.send(shipment).map(|()| *count += 1).err().map(|error| error.0)
             }
             None => Some(shipment),
-        };
-        // A reload or a stop has taken its sender away.
-        if let Some((shipment, mut remote)) = refused.and_then(|it| Some((it, lock(&self.remote).clone()?))) {
-            remote.with_router(|router, now| router.handle_shipment(now, shipment));
         }
     }
 

@@ -64,6 +64,12 @@ impl Template {
         self.0.len() == 1
     }
 
+    /// Whether two values could run together in a Kafka topic's name, where only a dot keeps them apart.
+    pub fn is_ambiguous(&self) -> bool {
+        let between = self.0.get(1..self.0.len() - 1).unwrap_or_default();
+        between.iter().any(|piece| matches!(piece, Piece::Text(text) if !text.contains('.')))
+    }
+
     /// Has `put` write each value.
     fn fill(&self, message: &Message<'_>, mut put: impl FnMut(&mut String, &str)) -> Cow<'_, str> {
         if let [Piece::Text(text)] = &self.0[..] {
@@ -165,6 +171,12 @@ mod tests {
         assert_eq!(name("my_acct/00:1a/x.y"), "t-my_acct.00_3A1a.x_2Ey");
         let topics = ["a/b", "a.b", "a_2Eb", "a_5F2Eb", "a b", "a_b", "a_20b", "a_ b", "a__20b"];
         assert_eq!(BTreeSet::from(topics.map(name)).len(), topics.len());
+    }
+
+    #[test]
+    fn only_a_dot_keeps_two_values_apart() {
+        let texts = ["t", "t-${account}-x", "${account}.${device}", "${account}-${device}", "${account}${id}"];
+        assert_eq!(texts.map(|text| template(text).is_ambiguous()), [false, false, false, true, true]);
     }
 
     #[test]

@@ -83,8 +83,7 @@ impl<L: Fn() -> Result<Config, Error> + Send + 'static> Reloader<L> {
         let config = Arc::new(config);
 
         let senders = Senders::prepare(&config.destinations, &self.remote)?;
-        let Switched { need_restart, doubtful } = self.remote.switch(Plan::new(&self.config, &config))?;
-        senders.install();
+        let Switched { need_restart, doubtful } = self.remote.switch(Plan::new(&self.config, &config), senders)?;
         let old = std::mem::replace(&mut self.config, Arc::clone(&config));
         self.scheduler.follow(Arc::clone(&config));
         for (id, peer, listener) in doubtful {

@@ -87,13 +87,15 @@ pub(super) struct Decoded {
 
 pub(super) fn decode(bytes: &[u8]) -> Option<Decoded> {
     let Payload { timestamp, position, metrics, body } = decode_whole(&inflate(bytes)?)?;
+    let count = metrics.len();
     Some(Decoded {
         sent_on: timestamp,
         position: position.map(Position::into_members),
         metrics: metrics
             .into_iter()
             .map(|bytes| decode_whole::<Metric>(&bytes)?.into_member())
-            .collect::<Option<_>>()?,
+            .collect::<Option<BTreeMap<_, _>>>()
+            .filter(|by_name| by_name.len() == count)?,
         body: body.map(|body| BASE64_STANDARD.encode(body)),
     })
 }
@@ -114,6 +116,20 @@ fn decode_whole<T: Message + Default>(bytes: &[u8]) -> Option<T> {
 
 impl Metric {
     fn into_member(self) -> Option<(String, Value)> {
+        let Self { double, float, long, int, flag, ref string, ref bytes, .. } = self;
+        let stated = [
+            double.is_some(),
+            float.is_some(),
+            long.is_some(),
+            int.is_some(),
+            flag.is_some(),
+            string.is_some(),
+            bytes.is_some(),
+        ];
+        // A value of another type than the declared one would be lost.
+        if (0..).zip(stated).any(|(kind, is_stated)| is_stated && self.kind != Some(kind)) {
+            return None;
+        }
         let value = match self.kind? {
             0 => self.double.map(number),
             // By way of its shortest text, or 0.1 would become 0.10000000149011612.

@@ -92,3 +92,12 @@ fn nesting_is_bounded_in_json_and_in_protobuf() {
     let start_of_group = 0x1b;
     assert_eq!(converted(&[start_of_group; 200_000]).0, "text");
 }
+
+#[test]
+fn a_kura_payload_that_json_cannot_hold_whole_is_passed_on_as_bytes() {
+    let int = metric(b'a', 3, &[0x30, 1]);
+    assert_eq!(converted(&int).0, "kura");
+    for bytes in [[&int[..], &int].concat(), metric(b'a', 2, &[0x30, 1])] {
+        assert_eq!(converted(&bytes), ("base64".into(), json!(BASE64_STANDARD.encode(&bytes))));
+    }
+}

@@ -33,7 +33,7 @@ pub(super) struct Ledger {
     depot: Depot,
     books: Mutex<Books>,
     /// The brokers whose last dial was blocked, and why. Apart from `books`, since librdkafka dials under its locks.
-    blocked: Mutex<BTreeMap<SocketAddr, Arc<str>>>,
+    blocked: Mutex<BTreeMap<(String, u16), Arc<str>>>,
 }
 
 struct Books {
@@ -144,9 +144,10 @@ impl Ledger {
 
     pub(super) fn may_dial(&self, host: &str, address: SocketAddr) -> bool {
         let verdict = self.guard.check_now(host, address.ip());
+        let broker = (host.into(), address.port());
         match &verdict {
-            Ok(()) => lock(&self.blocked).remove(&address),
-            Err(blocked) => lock(&self.blocked).insert(address, blocked.to_string().into()),
+            Ok(()) => lock(&self.blocked).remove(&broker),
+            Err(blocked) => lock(&self.blocked).insert(broker, blocked.to_string().into()),
         };
         verdict.is_ok()
     }
@@ -181,7 +182,7 @@ impl Ledger {
                 | Code::UnknownTopicOrPartition
                 | Code::InvalidTopic
                 | Code::TopicAuthorizationFailed,
-            ) if !self.has_fixed_topic => Outcome::Rejected(cause()),
+            ) if !self.has_fixed_topic => Outcome::Undeliverable(cause()),
             _ => self.blocked().map_or_else(|| Outcome::Outage { cause: cause(), retry_after: None }, Outcome::Blocked),
         }
     }

@@ -99,6 +99,7 @@ fn a_mistake_in_a_route_is_named() {
     for (attributes, complaint) in [
         ("", "needs the attribute \"url\""),
         (r#"url="ftp://h/""#, "http://"),
+        (r#"url="http://u:hunter2@h/""#, "url=(not shown)"),
         (r#"url="http://${account}.example/""#, "not in the host"),
         (r#"url="http://h/${tpoic}""#, "the placeholders are"),
         (r#"url="http://h:99999/""#, "port"),

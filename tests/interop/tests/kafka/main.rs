@@ -165,6 +165,22 @@ fn a_dead_cluster_delays_no_stop_and_a_reload_moves_the_backlog_in_order() {
 }
 
 #[test]
+fn a_route_that_is_disabled_during_an_outage_sends_nothing_when_that_ends() {
+    let (cluster, relay) = silent_cluster();
+    let broker = TOKIO.start_with(with_routes("", &[&route(relay.address, r#"timeout="1000""#)]));
+    publish(&broker, 0..100);
+    await_error(&broker, "lake", "Kafka");
+    command(&broker, &["forwarder", "disable", "lake"]);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    relay.swallows.store(false, SeqCst);
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    assert_eq!(read(&cluster, "lake", "%s"), [""; 0]);
+    command(&broker, &["forwarder", "enable", "lake"]);
+    await_empty(&broker);
+    assert_eq!(expect_all(&cluster, 100), 0);
+}
+
+#[test]
 fn a_route_that_discards_gives_up_on_a_dead_cluster() {
     let (_cluster, dead) = silent_cluster();
     let more = r#"on-exhausted="discard" maximum-redeliveries="1" timeout="1000""#;

@@ -63,3 +63,15 @@ fn a_domain_and_a_filter_must_both_hold() {
     assert_eq!(taken(Some("acme"), true, Some(Domain::Lifecycle), None), "$EDC/acme/d/MQTT/BIRTH");
     assert_eq!(taken(Some("acme"), true, Some(Domain::Telemetry), Some("$LOG/#")), "");
 }
+
+#[test]
+fn a_backlog_does_not_follow_its_route_to_another_account() {
+    let route = |account: &str| ForwarderSettings { account: Some(account.into()), ..ForwarderSettings::default() };
+    let mut scenario = start([route("acme")]);
+    scenario.publish_acknowledged([Publish::new("acme/d", "secret").qos(1)]);
+    let settings = Settings { forwarders: vec![route("rival")], ..Settings::default() };
+    scenario.router(|router, now| router.reconfigure(now, settings));
+    scenario.publish_acknowledged([Publish::new("rival/d", "own").qos(1)]);
+    assert_eq!(delivered(&scenario.send_for(100, |_| Outcome::Delivered)), ["own"]);
+    assert_eq!(scenario.queued("dead$route"), 1);
+}

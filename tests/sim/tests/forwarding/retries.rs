@@ -134,3 +134,20 @@ fn through_failures_and_power_cuts_nothing_is_lost_and_order_and_ids_hold() {
         assert_eq!(scenario.queued("route$route"), 0, "seed {seed}");
     }
 }
+
+#[test]
+fn enabling_a_route_ends_the_pause_that_its_destination_asked_for() {
+    let mut scenario = with_policy(RetryPolicy::default(), &["m"]);
+    scenario.send_for(100, |_| Outcome::Outage { cause: "busy".into(), retry_after: Some(5000 * MS) });
+    scenario.router(|router, _| router.set_forwarder("route", true));
+    assert_eq!(delivered(&scenario.send_for(100, |_| Outcome::Delivered)), ["m"]);
+}
+
+#[test]
+fn an_undeliverable_message_holds_up_no_other() {
+    let mut scenario = with_policy(RetryPolicy::default(), &["bad", "good"]);
+    let answer =
+        |it: &Consignment| if text(it) == "bad" { Outcome::Undeliverable("gone".into()) } else { Outcome::Delivered };
+    assert_eq!(delivered(&scenario.send_for(15, answer)), ["good"]);
+    assert_eq!(scenario.queued("dead$route"), 1);
+}

@@ -67,6 +67,9 @@ pub(super) fn read(
     route.refuse("rest", for_rest)?;
     let topic = route.required(&route.kafka_topic, "kafka-topic")?;
     topic.value.0.as_kafka_topic(&Message::EXAMPLE).map_err(|problem| topic.error(problem))?;
+    if topic.value.0.is_ambiguous() {
+        return Err(topic.error("put a dot between placeholders, or two accounts could share a name"));
+    }
     let key = match &route.record_key {
         Some(stated) if stated.value.trim() == "none" => None,
         Some(stated) => Some(stated.parse(str::parse)?),

@@ -117,7 +117,13 @@ pub(super) fn apply(swiftlet: Swiftlet<'_>, draft: &mut Draft) -> Result<(), Con
         };
         config.notes.extend(route.foreign_filter(&settings));
         let guard = Guard { white: white.clone(), black: black.clone(), is_for_tenant: settings.account.is_some() };
-        config.destinations.push(Destination { name: settings.name.clone(), converter, guard, service });
+        config.destinations.push(Destination {
+            name: settings.name.clone(),
+            enabled: settings.enabled,
+            converter,
+            guard,
+            service,
+        });
         config.router.forwarders.push(settings);
     }
     Ok(())

@@ -94,10 +94,10 @@ fn nesting_is_bounded_in_json_and_in_protobuf() {
 }
 
 #[test]
-fn a_kura_payload_that_json_cannot_hold_whole_is_passed_on_as_bytes() {
+fn a_kura_payload_that_json_cannot_hold_whole_is_passed_on_as_it_is() {
     let int = metric(b'a', 3, &[0x30, 1]);
     assert_eq!(converted(&int).0, "kura");
     for bytes in [[&int[..], &int].concat(), metric(b'a', 2, &[0x30, 1])] {
-        assert_eq!(converted(&bytes), ("base64".into(), json!(BASE64_STANDARD.encode(&bytes))));
+        assert_eq!(converted(&bytes), ("text".into(), json!(str::from_utf8(&bytes).unwrap())));
     }
 }

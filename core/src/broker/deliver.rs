@@ -99,6 +99,10 @@ pub(super) fn wake(parts: &mut Parts, key: QueueKey) {
     if let Some(session) = parts.state.sessions.get(key) {
         if let Some(connection) = session.connection {
             parts.connections.port(connection).wake();
+            // A drained queue is not served, so this gives up what a read has found to be lost.
+            if queue.is_drained() {
+                parts.state.queues.head(key, &mut parts.store.journal);
+            }
         }
     } else if !parts.state.dead_letters.contains_key(&queue.id) {
         share::dispatch(parts, key);

@@ -93,8 +93,12 @@ fn join_group(parts: &mut Parts, session: QueueKey, name: &str, is_new_member: b
     let queue = &mut parts.state.queues[key];
     if known.is_none() || durable && !queue.durable {
         queue.durable = durable;
-        let entry = Entry::Group { queue: queue.id, name };
-        parts.change(key, &entry);
+        let (id, spilled) = (queue.id, queue.backlog.bounds());
+        parts.change(key, &Entry::Group { queue: id, name });
+        // A replay knows nothing of what was stored until now, and must ignore that it is lent later.
+        if let Some((_, last)) = spilled {
+            parts.store.journal.note(&Entry::Skip { queue: id, cursor: last.next() });
+        }
     }
     if is_new_member {
         share::arrive(parts, key);

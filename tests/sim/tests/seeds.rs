@@ -46,3 +46,13 @@ fn a_seed_gives_the_same_network_each_time() {
         assert_ne!(fingerprint(seed, Trace::default()), fingerprint(seed + 1, Trace::default()));
     }
 }
+
+#[test]
+fn rare_seeds_keep_every_promise() {
+    let group_made_durable_before_a_crash = [62267, 64274, 96328];
+    let last_waiting_message_damaged = [54601, 56027, 62368, 86109, 89419];
+    for seed in group_made_durable_before_a_crash.into_iter().chain(last_waiting_message_damaged) {
+        let report = run_seed(seed, Trace::default());
+        assert!(report.violation.is_none(), "{report}");
+    }
+}

@@ -35,6 +35,8 @@ pub(super) struct Client {
     /// Alarms from before the last change of connection or mode are void.
     epoch: u32,
     retry: Duration,
+    /// The connections in a row that were not accepted.
+    unaccepted: u32,
     random: Random,
 }
 
@@ -53,6 +55,7 @@ impl Client {
             must_wipe: false,
             epoch: 0,
             retry: Duration::ZERO,
+            unaccepted: 0,
             random,
         }
     }
@@ -158,6 +161,7 @@ impl Client {
 
     fn send_waiting(&mut self, stage: &mut Stage) {
         let Some(link) = self.link.as_mut().filter(|link| link.accepted && !self.leaving) else { return };
+        self.unaccepted = 0;
         self.session.publish(stage, link, &self.profile);
         if self.mode != Mode::Storm || self.profile.ack_delay.is_zero() && !self.profile.shuffles_acks {
             (0..link.acks.len()).for_each(|_| link.send_ack(stage, 0));
@@ -171,6 +175,11 @@ impl Client {
         if !stage.world[self.node].is_serving() {
             self.retry = (self.retry * 2).clamp(Duration::from_micros(200), Duration::from_millis(200));
             return self.set_alarm(stage, self.retry, Alarm::Connect);
+        }
+        // A router with a full disk may refuse for as long as that lasts.
+        self.unaccepted += 1;
+        if self.unaccepted.is_multiple_of(50) {
+            return self.set_alarm(stage, Duration::from_millis(200), Alarm::Connect);
         }
         self.retry = Duration::ZERO;
         let (version, name) = (self.profile.version, format!("c{}", self.index));
@@ -247,6 +256,11 @@ impl Client {
             self.retry = (self.retry * 2).clamp(stage.plan.pace / 4, Duration::from_millis(200));
             next = self.retry;
         } else {
+            // A router with a full disk may refuse for as long as that lasts.
+            self.unaccepted += 1;
+            if self.unaccepted.is_multiple_of(50) {
+                return self.set_alarm(stage, Duration::from_millis(200), Alarm::Connect);
+            }
             self.retry = Duration::ZERO;
             stage.actions += 1;
             if self.random.chance(habits.leave) {

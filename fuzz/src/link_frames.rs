@@ -93,6 +93,11 @@ pub fn check_router(script: &LinkScript) {
             }
         }
         neighbours.iter_mut().flatten().chain([&mut bystander]).for_each(|neighbour| neighbour.send(&mut rig, &[]));
+        // A router shakes no hands until its start is stored, so a stalled disk lets the handshake time out.
+        let has_timed_out = bystander.is_shaking_hands() && matches!(step, Move::Local(Step::Wait(_)));
+        if has_timed_out && !bystander.is_open() {
+            bystander = Neighbour::open(&mut rig).shake_hands(&mut rig, "bystander", 0);
+        }
         assert!(bystander.is_open(), "another link was closed by {step:?}");
     }
     neighbours.iter_mut().flatten().chain([&mut bystander]).for_each(|neighbour| neighbour.close(&mut rig));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use spinetail_fuzz::journal_recovery::{self, Case, Change};
 use spinetail_fuzz::link_frames;
 use spinetail_fuzz::link_script::{LinkScript, Move, Words};
-use spinetail_fuzz::script::{Limits, Message, Script, Step, Subscription};
+use spinetail_fuzz::script::{DiskMode, Limits, Message, Script, Step, Subscription};
 
 /// Picks `u64::MAX` in [`Change::Extreme`].
 const LARGEST: u8 = 6;
@@ -81,4 +81,10 @@ fn counts_that_lag_behind_a_stream_are_not_reported_as_damage() {
         Move::Local(Step::Stop),
     ];
     link_frames::check_router(&LinkScript { limits, round_robin: false, moves });
+}
+
+#[test]
+fn a_start_on_a_stalled_disk_costs_only_handshakes() {
+    let moves = [Step::Disk(DiskMode::Stalled), Step::Crash(3), Step::Wait(178)].map(Move::Local).into();
+    link_frames::check_router(&LinkScript { moves, ..LinkScript::default() });
 }

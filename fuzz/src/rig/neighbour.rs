@@ -42,6 +42,10 @@ impl Neighbour {
         self
     }
 
+    pub(crate) fn is_shaking_hands(&self) -> bool {
+        self.handshake.is_some()
+    }
+
     pub(crate) fn is_open(&self) -> bool {
         self.connection.is_some()
     }

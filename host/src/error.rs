@@ -28,6 +28,10 @@ pub(crate) enum Error {
     System { action: &'static str, source: io::Error },
     #[error("the disk failed while stopping: acknowledged messages are safe, but the latest changes may not be stored")]
     UncleanStop,
+    #[error("an event loop has failed: {0}")]
+    EventLoop(io::Error),
+    #[error("the broker has stopped because of a bug: one of its threads has panicked")]
+    Panicked,
     #[error("the store in {0:?} is damaged: a broker will start on it, and serve what is intact")]
     Damaged(PathBuf),
     #[error(transparent)]

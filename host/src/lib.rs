@@ -17,14 +17,18 @@ mod process;
 mod reload;
 pub mod schedule;
 mod scheduler;
+mod startup;
 pub mod transport;
 pub mod users;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use cli::{Runtime, main};
+pub use cli::main;
 pub use compression::Deflate;
+pub use control::Operator;
+pub use disk::Storage;
 pub use event_loop::{EventLoop, Interest, Next, Reactor, Readiness, Token, Worker};
+pub use startup::{Console, ConsoleContext, Runtime, Stopper};
 
 /// A panic ends the process, so no thread goes on with what a poisoned lock guards.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -16,7 +16,7 @@ const WAKE_TOKEN: mio::Token = mio::Token(usize::MAX);
 const EVENTS_PER_TURN: usize = 1024;
 
 fn main() -> ExitCode {
-    spinetail_host::main(Runtime { program: env!("CARGO_BIN_NAME"), open_files: 3, serve })
+    spinetail_host::main(Runtime { program: env!("CARGO_BIN_NAME"), open_files: 3, serve, console: None })
 }
 
 fn serve(worker: Worker) -> io::Result<()> {

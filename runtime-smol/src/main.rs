@@ -19,7 +19,7 @@ use spinetail_host::{EventLoop, Interest, Next, Reactor, Readiness, Runtime, Tok
 
 fn main() -> ExitCode {
     // Three for the loop's poller, and three for the one behind smol's timers.
-    spinetail_host::main(Runtime { program: env!("CARGO_BIN_NAME"), open_files: 6, serve })
+    spinetail_host::main(Runtime { program: env!("CARGO_BIN_NAME"), open_files: 6, serve, console: None })
 }
 
 fn serve(worker: Worker) -> io::Result<()> {

@@ -20,18 +20,7 @@ use std::{
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::{Worker, config::Config, error::Error, process::log};
-
-/// What a binary brings to the broker.
-#[derive(Clone, Copy, Debug)]
-pub struct Runtime {
-    /// The name of the binary.
-    pub program: &'static str,
-    /// The descriptors that one of its event loops keeps open for itself.
-    pub open_files: usize,
-    /// Runs an [`EventLoop`](crate::EventLoop) on the calling thread, until it stops.
-    pub serve: fn(Worker) -> io::Result<()>,
-}
+use crate::{Runtime, config::Config, error::Error, process::log};
 
 /// A durable MQTT broker and store-and-forward router
 #[derive(Debug, Parser)]

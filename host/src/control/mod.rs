@@ -6,6 +6,7 @@ mod bridges;
 mod client;
 mod command;
 mod forwarders;
+mod operator;
 mod server;
 mod socket;
 #[cfg(test)]
@@ -13,6 +14,7 @@ mod tests;
 mod wire;
 
 pub(crate) use bridges::Bridge;
+pub use operator::Operator;
 pub(crate) use {
     client::{ControlError, ask},
     command::{Queue, Request, Response, Route, execute},

@@ -8,11 +8,11 @@ use std::{
     time::Duration,
 };
 
-use super::{socket::SocketFile, *};
+use super::{server::Server, *};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-fn start(directory: &Path) -> SocketFile {
+fn start(directory: &Path) -> Server {
     serve(directory, |_| Response::Forgotten { messages: 7 }).unwrap()
 }
 

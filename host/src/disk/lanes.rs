@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 
 use spinetail_core::{DiskError, DiskJob, Lane};
 
-use super::Directory;
+use super::Volume;
 use crate::{error::Error, process::spawn};
 
 pub(super) const COUNT: usize = 3;
@@ -20,16 +20,16 @@ pub(crate) struct Lanes {
 impl Lanes {
     /// `finished` is given each job, on its lane's thread.
     pub(crate) fn start(
-        directory: Directory,
+        volume: Volume,
         finished: impl Fn(DiskJob, Result<(), DiskError>) + Clone + Send + 'static,
     ) -> Result<Self, Error> {
-        let directory = Arc::new(directory);
+        let volume = Arc::new(volume);
         let start = |name| {
             let (sender, jobs) = mpsc::channel::<DiskJob>();
-            let (directory, finished) = (Arc::clone(&directory), finished.clone());
+            let (volume, finished) = (Arc::clone(&volume), finished.clone());
             let thread = spawn(name, move || {
                 for mut job in jobs {
-                    let result = directory.run(&mut job.ops);
+                    let result = volume.run(&mut job.ops);
                     finished(job, result);
                 }
             });

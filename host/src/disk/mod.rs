@@ -3,11 +3,14 @@
 mod descriptors;
 mod directory;
 mod lanes;
+mod memory;
 mod read;
 #[cfg(test)]
 mod tests;
+mod volume;
 
-pub(crate) use {directory::Directory, lanes::Lanes};
+pub use volume::Storage;
+pub(crate) use {directory::Directory, lanes::Lanes, volume::Volume};
 
 /// The most files that disk work has open: the cache, and for each lane one evicted file in use and one copy.
 pub(crate) const MAX_OPEN_FILES: usize = descriptors::CAPACITY + 2 * lanes::COUNT;

@@ -27,7 +27,7 @@ pub(crate) struct Hub {
     lanes: Lanes,
     pub(super) dialers: Dialers,
     pub(super) checker: Checker,
-    pub(super) senders: Senders,
+    pub(crate) senders: Senders,
     mailboxes: Arc<[Mailbox]>,
 }
 
@@ -109,7 +109,8 @@ impl Hub {
     }
 
     pub(super) fn visit<T>(&self, now: Now, work: impl FnOnce(&mut Desk) -> T) -> T {
-        let mut desk = lock(&self.desk);
+        let mut desk =
+            self.desk.lock().expect("another thread has panicked, and may have left the router half changed");
         if now.monotonic >= desk.now.monotonic {
             desk.now = now;
         }

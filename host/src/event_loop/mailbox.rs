@@ -4,7 +4,7 @@ use std::{
     mem,
     sync::{
         Mutex, OnceLock,
-        atomic::{AtomicU8, Ordering},
+        atomic::{AtomicBool, AtomicU8, Ordering},
     },
     task::Waker,
 };
@@ -30,12 +30,15 @@ pub(crate) enum Message {
     LoginDone(Login, LoginVerdict),
     Switch(Switch),
     Stop,
+    /// End at once, without a word to the router.
+    Halt,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Mailbox {
     messages: Mutex<Vec<Message>>,
     state: AtomicU8,
+    is_closed: AtomicBool,
     waker: OnceLock<Waker>,
 }
 
@@ -43,6 +46,15 @@ impl Mailbox {
     pub(crate) fn post(&self, message: Message) {
         lock(&self.messages).push(message);
         self.alert();
+        if self.is_closed.load(Ordering::Relaxed) {
+            self.close();
+        }
+    }
+
+    /// For when the loop has ended. Messages are dropped from now on, so that nobody waits for an answer.
+    pub(crate) fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        let _unread = mem::take(&mut *lock(&self.messages));
     }
 
     /// Makes sure that the loop starts a turn after this call.

@@ -130,6 +130,7 @@ impl<R: Reactor> EventLoop<R> {
                 Message::DiskDone(job, result) => finished.push((job, result)),
                 Message::LoginDone(login, verdict) => verdicts.push((login, verdict)),
                 Message::Switch(switch) => self.switch(now, switch),
+                Message::Halt => return Ok(Next::Stop),
                 Message::Stop => {
                     (self.acceptor, stop) = (None, true);
                     self.seat.hub().senders.stop();

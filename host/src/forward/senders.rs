@@ -134,7 +134,12 @@ impl Senders {
     /// Ends all sending, and waits briefly for the shipments to come back, so that what has been confirmed is not
     /// sent again after the next start. Called before the router is shut down.
     pub(crate) fn stop(&self) {
-        lock(&self.running).clear();
+        self.retire();
         drop(self.out.has_fallen.wait_timeout_while(lock(&self.out.count), STOP_GRACE, |count| *count > 0));
+    }
+
+    /// Lets every sender's threads end.
+    pub(crate) fn retire(&self) {
+        lock(&self.running).clear();
     }
 }

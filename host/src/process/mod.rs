@@ -1,5 +1,6 @@
 //! What belongs to the process as a whole: its log, its signals, its limit on open files and its threads.
 
+mod crew;
 pub(crate) mod log;
 mod log_queue;
 pub(crate) mod open_files;
@@ -7,10 +8,13 @@ pub(crate) mod signals;
 
 use std::thread::{self, JoinHandle};
 
+pub(crate) use self::crew::Crew;
 use crate::error::Error;
 
+/// The thread joins this one's [`Crew`].
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Error> {
-    thread::Builder::new().name(name.into()).spawn(work).map_err(Error::system("start a thread"))
+    let crew = Crew::current();
+    thread::Builder::new().name(name.into()).spawn(move || crew.work(work)).map_err(Error::system("start a thread"))
 }
 
 /// Makes a panic on any thread end the process, whatever the build's profile. The others would wait for that thread

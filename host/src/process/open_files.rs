@@ -12,13 +12,17 @@ const MARGIN: usize = 8;
 /// Tried where the hard limit is refused as a soft one: Linux's default ceiling, and that of macOS.
 const FALLBACK_LIMITS: [u64; 2] = [1 << 20, 10_240];
 
-/// Raises the soft limit as far as it goes, and gives the result.
-pub(crate) fn raise_limit() -> usize {
+/// Raises the soft limit as far as it goes.
+pub(crate) fn raise_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let current = current.unwrap_or(u64::MAX);
     let mut higher = maximum.into_iter().chain(FALLBACK_LIMITS).filter(|limit| *limit > current);
-    let raised = higher.find(|limit| setrlimit(Resource::Nofile, Rlimit { current: Some(*limit), maximum }).is_ok());
-    usize::try_from(raised.unwrap_or(current)).unwrap_or(usize::MAX)
+    higher.any(|limit| setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum }).is_ok());
+}
+
+/// The soft limit.
+pub(crate) fn limit() -> usize {
+    getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
 
 /// How many sockets clients may have. It is asked by one thread, and permits come back from any.

@@ -1,0 +1,197 @@
+//! Puts a broker together, in an order that touches nothing until the start is sure to succeed.
+//!
+//! The binaries and the library both start here. Nothing in it belongs to the process as a whole: signals, the log's
+//! destination, limits and the exit status are the caller's.
+
+mod runtime;
+mod stopper;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
+};
+
+use spinetail_core::{Recovery, Router};
+
+pub use self::{
+    runtime::{Console, ConsoleContext, Runtime},
+    stopper::Stopper,
+};
+use crate::{
+    Operator,
+    clock::Clock,
+    compression::Deflate,
+    config::Config,
+    control,
+    disk::{self, Lanes, Storage, Volume},
+    error::Error,
+    event_loop::{Hub, Mailbox, Message, Remote, Worker},
+    forward::{Destination, Senders},
+    net::{self, Bound, Gate, ListenerId},
+    process::{Crew, log, open_files, open_files::SocketBudget},
+    reload::{self, Reloader, Reloads, Requests},
+    scheduler::Scheduler,
+};
+
+/// Reads the configuration again, for a reload.
+pub(crate) type Load = Box<dyn Fn() -> Result<Config, Error> + Send>;
+
+/// A broker that has yet to start.
+pub(crate) struct Blueprint {
+    runtime: Runtime,
+    config: Arc<Config>,
+    storage: Storage,
+    load: Option<Load>,
+    mailboxes: Arc<[Mailbox]>,
+    reloads: Reloads,
+    reload_requests: Requests,
+}
+
+/// A broker that has recovered and whose ports are open. Dropping it lets all its threads end.
+pub(crate) struct Broker {
+    runtime: Runtime,
+    workers: Vec<Worker>,
+    /// The console and the control socket, which last as long as the event loops.
+    attendants: Vec<Box<dyn Send>>,
+    hub: Arc<Hub>,
+    mailboxes: Arc<[Mailbox]>,
+}
+
+impl Blueprint {
+    /// `load` is there if the configuration came from a file.
+    pub(crate) fn new(runtime: Runtime, config: Config, storage: Storage, load: Option<Load>) -> Self {
+        let mailboxes = (0..config.event_loops()).map(|_| Mailbox::default()).collect();
+        let (reloads, reload_requests) = reload::channel();
+        Self { runtime, config: Arc::new(equip(config)), storage, load, mailboxes, reloads, reload_requests }
+    }
+
+    /// A stop that is asked for during a long recovery is done after it.
+    pub(crate) fn stopper(&self) -> Stopper {
+        Stopper(Arc::downgrade(&self.mailboxes))
+    }
+
+    pub(crate) fn reloads(&self) -> Reloads {
+        self.reloads.clone()
+    }
+
+    /// Takes the store and the ports, and recovers.
+    pub(crate) fn build(self) -> Result<Broker, Error> {
+        let Self { runtime, config, storage, load, mailboxes, reloads, reload_requests } = self;
+        config.notes.iter().for_each(log::note);
+        let volume = storage.claim()?;
+        let bound = ListenerId::all(&config).map(|id| Bound::new(id, &config)).collect::<Result<Vec<_>, _>>()?;
+        let (threads, file_limit) = (config.event_loops(), open_files::limit());
+        let budget = SocketBudget::new(file_limit, reserved_files(runtime, &config))?;
+        let (program, version) = (runtime.program, env!("CARGO_PKG_VERSION"));
+        tracing::info!("{program} {version} starting as router {:?}, with {storage}", config.router.name);
+        tracing::info!("event loops: {threads}; {file_limit} open files allow {} connections", budget.capacity());
+
+        let mut clock = Clock::start();
+        let router = recover(&volume, &config, &mut clock)?;
+        let lanes = Lanes::start(volume, {
+            let first = Arc::clone(&mailboxes);
+            move |job, result| first[0].post(Message::DiskDone(job, result))
+        })?;
+        let hub = Arc::new(Hub::new(router, Arc::clone(&config), clock.read(), lanes, Arc::clone(&mailboxes)));
+        let remote = Remote::new(Arc::clone(&hub), clock);
+        let operator = Operator::new(remote.clone(), reloads);
+        let mut broker =
+            Broker { runtime, workers: Vec::new(), attendants: Vec::new(), hub, mailboxes: Arc::clone(&mailboxes) };
+
+        remote.senders().install(Senders::prepare(&config.destinations, &remote)?);
+        let scheduler = Scheduler::start(Arc::clone(&config), remote.clone())?;
+        let has_config_file = load.is_some();
+        let load = move || load.as_ref().ok_or(Error::NoConfigFile).and_then(|load| load()).map(equip);
+        Reloader { load, config: Arc::clone(&config), remote, scheduler }.start(reload_requests)?;
+        broker.attend(ConsoleContext { config: &config, data_directory: storage.path(), has_config_file, operator })?;
+
+        let listeners = bound.into_iter().map(Bound::listen).collect::<Result<_, _>>()?;
+        let arrivals = AtomicUsize::new(0);
+        let gate = Gate::new(config, budget, move |arrival| {
+            mailboxes[arrivals.fetch_add(1, Ordering::Relaxed) % threads].post(Message::Arrival(arrival));
+        });
+        let mut entrance = Some((listeners, gate));
+        let worker = |index| Worker { hub: Arc::clone(&broker.hub), index, clock, entrance: entrance.take() };
+        broker.workers = (0..threads).map(worker).collect();
+        Ok(broker)
+    }
+}
+
+impl Broker {
+    /// Opens the ways by which operators reach the broker.
+    fn attend(&mut self, context: ConsoleContext<'_>) -> Result<(), Error> {
+        if let Some(path) = context.data_directory {
+            let mut operator = context.operator.clone();
+            match control::serve(path, move |request| operator.execute(request)) {
+                Ok(server) => self.attendants.push(Box::new(server)),
+                // Some file systems have no sockets, and messages matter more than commands.
+                Err(error) => tracing::warn!(
+                    "commands such as routes will not work: cannot make the control socket in {path:?}: {error}"
+                ),
+            }
+        }
+        if let Some(console) = self.runtime.console {
+            self.attendants.push((console.start)(context).map_err(Error::Config)?);
+        }
+        Ok(())
+    }
+
+    /// Serves until it is stopped: the first event loop on this thread, and each other on its own.
+    pub(crate) fn run(mut self) -> Result<(), Error> {
+        let (runtime, stopper, crew) = (self.runtime, &Stopper(Arc::downgrade(&self.mailboxes)), &Crew::current());
+        let serve = move |worker| {
+            // One loop's clients would hang if it failed and the others went on.
+            (runtime.serve)(worker).inspect_err(|_| stopper.halt()).map_err(Error::EventLoop)
+        };
+        let mut workers = std::mem::take(&mut self.workers).into_iter();
+        let first = workers.next().expect("there is at least one event loop");
+        thread::scope(|scope| {
+            let start = |worker| {
+                let thread = thread::Builder::new().name("event-loop".into());
+                thread.spawn_scoped(scope, move || crew.work(|| serve(worker))).map_err(Error::system("start a thread"))
+            };
+            let others = workers.map(start).collect::<Result<Vec<_>, _>>().inspect_err(|_| stopper.halt())?;
+            let result = crew.work(|| serve(first));
+            others.into_iter().map(|thread| thread.join().unwrap_or(Err(Error::Panicked))).fold(result, Result::and)
+        })?;
+        if self.hub.disk_failed() { Err(Error::UncleanStop) } else { Ok(()) }
+    }
+}
+
+impl Drop for Broker {
+    /// The senders and the messages in the mailboxes lead back to the hub, and would keep it alive.
+    fn drop(&mut self) {
+        self.mailboxes.iter().for_each(Mailbox::close);
+        self.hub.senders.retire();
+    }
+}
+
+/// Adds what the core cannot have by itself.
+fn equip(mut config: Config) -> Config {
+    config.router.network.compressor = Some(Arc::new(Deflate));
+    config
+}
+
+/// The descriptors that clients must leave to the broker.
+fn reserved_files(runtime: Runtime, config: &Config) -> usize {
+    disk::MAX_OPEN_FILES
+        + net::MAX_OPEN_FILES
+        + control::MAX_OPEN_FILES
+        + config.destinations.iter().map(Destination::open_files).sum::<usize>()
+        + config.event_loops() * runtime.open_files
+        + runtime.console.map_or(0, |console| (console.open_files)(config))
+        + net::Endpoint::diallers(config).count() * net::OPEN_FILES_PER_CONNECTOR
+}
+
+fn recover(volume: &Volume, config: &Config, clock: &mut Clock) -> Result<Router, Error> {
+    let mut seed = [0; 16];
+    getrandom::fill(&mut seed).map_err(std::io::Error::from).map_err(Error::system("draw a random seed"))?;
+    let mut recovery = Recovery::new(config.router.clone(), u128::from_le_bytes(seed), volume.list()?);
+    volume.recover(&mut recovery)?;
+    let mut router = recovery.finish(clock.read());
+    std::iter::from_fn(|| router.poll_event()).for_each(|event| log::event(&event));
+    Ok(router)
+}

@@ -49,6 +49,7 @@ mod dial;
 mod disk;
 mod event;
 mod forwarding;
+pub mod inspect;
 mod journal;
 mod like;
 mod linking;

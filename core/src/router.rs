@@ -319,6 +319,17 @@ impl Router {
         broker::login::poll(&mut self.broker)
     }
 
+    /// An operator has asked for something. Every request gets one answer from [`poll_answer`](Self::poll_answer).
+    pub fn handle_request(&mut self, now: Now, request: crate::inspect::Request) -> crate::inspect::Ticket {
+        let _ = (now, request);
+        crate::inspect::Ticket(0)
+    }
+
+    /// The answer to a request.
+    pub fn poll_answer(&mut self) -> Option<(crate::inspect::Ticket, crate::inspect::Reply)> {
+        None
+    }
+
     /// Something for the log.
     pub fn poll_event(&mut self) -> Option<Event> {
         self.broker.parts.report.pop_event()

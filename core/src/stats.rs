@@ -31,11 +31,13 @@ pub enum DropReason {
     NotAllowed,
     /// A forwarder that discards had used up its tries.
     RetriesExhausted,
+    /// An operator purged its queue, or deleted its session.
+    Purged,
 }
 
 impl DropReason {
     /// Every reason.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::SlowSubscriber,
         Self::Absent,
         Self::Expired,
@@ -49,7 +51,28 @@ impl DropReason {
         Self::RouterForgotten,
         Self::NotAllowed,
         Self::RetriesExhausted,
+        Self::Purged,
     ];
+
+    /// A short name that stays the same, for scripts and metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SlowSubscriber => "slow_subscriber",
+            Self::Absent => "absent",
+            Self::Expired => "expired",
+            Self::TooLarge => "too_large",
+            Self::SessionEnded => "session_ended",
+            Self::QueueLimit => "queue_limit",
+            Self::DeadLetterEvicted => "dead_letter_evicted",
+            Self::Damaged => "damaged",
+            Self::Rejected => "rejected",
+            Self::NoRoute => "no_route",
+            Self::RouterForgotten => "router_forgotten",
+            Self::NotAllowed => "not_allowed",
+            Self::RetriesExhausted => "retries_exhausted",
+            Self::Purged => "purged",
+        }
+    }
 }
 
 impl fmt::Display for DropReason {
@@ -67,6 +90,7 @@ impl fmt::Display for DropReason {
             Self::NoRoute => "QoS 0 for a router with no route up",
             Self::RetriesExhausted => "a route had used up its redeliveries",
             Self::NotAllowed => "not allowed by the grants or the announce filters",
+            Self::Purged => "purged by an operator",
             Self::RouterForgotten => "their router was forgotten",
         })
     }

@@ -49,9 +49,9 @@ fn publish(address: SocketAddr, root: &str, numbers: Range<usize>) {
 }
 
 /// Every number must come in order: at QoS 2 once, and at QoS 1 at least once.
-fn expect_all(address: SocketAddr, count: usize) {
-    let (mut reader, mut once, mut seen) = (client(address, "reader"), 0, BTreeSet::new());
-    while once < count || seen.len() < count {
+fn expect_all(address: SocketAddr, Range { start, end }: Range<usize>) {
+    let (mut reader, mut once, mut seen) = (client(address, "reader"), start, BTreeSet::from_iter(0..start));
+    while once < end || seen.len() < end {
         let message = reader.consume();
         let number: usize = message.text().parse().unwrap();
         if message.topic.ends_with("/2") {
@@ -97,7 +97,7 @@ fn survive_an_outage_and_kills(binary: Binary, version: &str, with_tls: bool) {
     publish(site.address(), "up", 0..100);
     site.kill();
     mosquitto.process().signal(Signal::CONT);
-    publish(remote, "site7/down", 0..400);
+    publish(remote, "site7/down", 0..500);
 
     // Killed in an outage.
     mosquitto.stop();
@@ -114,11 +114,16 @@ fn survive_an_outage_and_kills(binary: Binary, version: &str, with_tls: bool) {
     witness.consume();
     site.log().expect(&["bridge \"cloud\" is up", &format!("MQTT {version}")]);
     site.kill_and_restart();
-    publish(site.address(), "up", 400..500);
-    publish(remote, "site7/down", 400..500);
 
-    expect_all(remote, 500);
-    expect_all(site.address(), 500);
+    // Mosquitto lets a new message overtake those that it has queued for a connected client. So each of its queues is
+    // either filled or read, and never both at once.
+    let mut last = Client::connect(remote, V5, Connect::new("last")).subscribed("site7/up/2", 0);
+    publish(site.address(), "up", 400..500);
+    while last.consume().text() != "499" {}
+    expect_all(remote, 0..500);
+    expect_all(site.address(), 0..500);
+    publish(remote, "site7/down", 500..501);
+    expect_all(site.address(), 500..501);
 }
 
 fn mqtt_5_loses_nothing(binary: Binary) {

@@ -28,9 +28,11 @@ pub use compression::Deflate;
 pub use control::Operator;
 pub use disk::Storage;
 pub use event_loop::{EventLoop, Interest, Next, Reactor, Readiness, Token, Worker};
-pub use startup::{Console, ConsoleContext, Runtime, Stopper};
+pub use net::ListenerAddress;
+pub use reload::Reloaded;
+pub use startup::{BrokerError, Console, ConsoleContext, Embedded, Runtime, Started, Stopper};
 
-/// A panic ends the process, so no thread goes on with what a poisoned lock guards.
+/// A panic ends the broker, so no thread goes on with what a poisoned lock guards.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,12 +3,8 @@
 use serde::{Deserialize, Serialize};
 use spinetail_core::{QueueStatus, RouteStatus};
 
-use super::{Bridge, Forwarder, bridges, forwarders};
-use crate::{
-    error::Error,
-    event_loop::Remote,
-    reload::{Reloaded, Reloads},
-};
+use super::{Bridge, Forwarder, Operator, bridges, forwarders};
+use crate::{error::Error, reload::Reloaded};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "kebab-case", deny_unknown_fields)]
@@ -65,7 +61,7 @@ pub(crate) struct Queue {
     pub(crate) bytes: u64,
 }
 
-pub(crate) fn execute(remote: &mut Remote, reloads: &Reloads, request: Request) -> Response {
+pub(crate) fn execute(Operator { remote, reloads }: &mut Operator, request: Request) -> Response {
     let response = match &request {
         Request::Routes => {
             remote.with_router(|router, _| Response::Routes(router.routes().into_iter().map(Route::from).collect()))

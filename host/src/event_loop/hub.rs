@@ -9,7 +9,13 @@ use std::{
 
 use spinetail_core::{ConnectionId, DiskError, DiskJob, Event, Lane, Login, Now, Router};
 
-use super::{Mailbox, Message, adoption::Attached, switch::DENIED};
+use super::{
+    Mailbox, Message,
+    adoption::Attached,
+    inquiry::{Answered, Inquiries, Inquiry},
+    local::Locals,
+    switch::DENIED,
+};
 use crate::{
     access::Verdict,
     config::Config,
@@ -28,6 +34,7 @@ pub(crate) struct Hub {
     pub(super) dialers: Dialers,
     pub(super) checker: Checker,
     pub(crate) senders: Senders,
+    pub(crate) locals: Locals,
     mailboxes: Arc<[Mailbox]>,
 }
 
@@ -42,10 +49,14 @@ pub(super) struct Desk {
     owners: Vec<Owner>,
     /// For each loop, the keys of the connections that the router has named.
     ready: Vec<Vec<usize>>,
+    inquiries: Inquiries,
     phase: Phase,
     /// The last commit failed, or some disk work has since the stop began.
     disk_failed: bool,
 }
+
+/// In place of an event loop, for a connection that has no socket. Its key is among the [`Locals`].
+const LOCAL: u16 = u16::MAX;
 
 /// The event loop that has a connection's socket, its key there, and where it came from.
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,7 +82,9 @@ pub(super) struct Seat {
     dials: Vec<Order>,
     logins: Vec<Login>,
     events: Vec<Event>,
+    answers: Vec<Answered>,
     to_alert: Vec<usize>,
+    locals: Vec<usize>,
 }
 
 /// How the router stands at the end of a turn.
@@ -95,13 +108,40 @@ impl Hub {
             move |login, verdict| first[0].post(Message::LoginDone(login, verdict))
         });
         let ready = vec![Vec::new(); mailboxes.len()];
-        let desk = Desk { router, config, now, owners: Vec::new(), ready, phase: Phase::Running, disk_failed: false };
-        Self { desk: Mutex::new(desk), lanes, dialers, checker, senders: Senders::default(), mailboxes }
+        let desk = Desk {
+            router,
+            config,
+            now,
+            owners: Vec::new(),
+            ready,
+            inquiries: Inquiries::default(),
+            phase: Phase::Running,
+            disk_failed: false,
+        };
+        Self {
+            desk: Mutex::new(desk),
+            lanes,
+            dialers,
+            checker,
+            senders: Senders::default(),
+            locals: Locals::default(),
+            mailboxes,
+        }
     }
 
     /// After the stop: whether something may have gone unwritten.
     pub(crate) fn disk_failed(&self) -> bool {
         lock(&self.desk).disk_failed
+    }
+
+    /// For when the event loops have ended, so that no operator waits for them.
+    pub(crate) fn abandon_inquiries(&self) {
+        lock(&self.desk).inquiries = Inquiries::default();
+    }
+
+    /// Whether a thread has panicked during a visit.
+    pub(super) fn is_poisoned(&self) -> bool {
+        self.desk.is_poisoned()
     }
 
     pub(super) fn first_mailbox(&self) -> &Mailbox {
@@ -122,6 +162,24 @@ impl Desk {
     /// Runs `work` unless the broker is stopping.
     pub(super) fn if_running<T>(&mut self, work: impl FnOnce(&mut Router, Now, &Arc<Config>) -> T) -> Option<T> {
         (self.phase == Phase::Running).then(|| work(&mut self.router, self.now, &self.config))
+    }
+
+    /// Drops the inquiry if the broker is stopping.
+    pub(super) fn handle_inquiry(&mut self, inquiry: Inquiry) {
+        if self.phase == Phase::Running {
+            self.inquiries.open(&mut self.router, self.now, inquiry);
+        }
+    }
+
+    fn own(&mut self, connection: ConnectionId, owner: Owner) {
+        if self.owners.len() <= connection.index() {
+            self.owners.resize(connection.index() + 1, Owner::default());
+        }
+        self.owners[connection.index()] = owner;
+    }
+
+    pub(super) fn own_locally(&mut self, connection: ConnectionId, key: usize) {
+        self.own(connection, Owner { event_loop: LOCAL, endpoint: PackedEndpoint::GONE, key: key as u32 });
     }
 
     pub(super) fn endpoint_mut(&mut self, connection: ConnectionId) -> &mut PackedEndpoint {
@@ -165,7 +223,9 @@ impl Seat {
             dials: Vec::new(),
             logins: Vec::new(),
             events: Vec::new(),
+            answers: Vec::new(),
             to_alert: Vec::new(),
+            locals: Vec::new(),
         }
     }
 
@@ -195,11 +255,7 @@ impl Seat {
     ) -> Option<Attached> {
         self.visit(now, |desk| {
             let (id, endpoint) = desk.if_running(open)??;
-            if desk.owners.len() <= id.index() {
-                desk.owners.resize(id.index() + 1, Owner::default());
-            }
-            desk.owners[id.index()] =
-                Owner { event_loop: self.index as u16, endpoint: endpoint.pack(), key: key as u32 };
+            desk.own(id, Owner { event_loop: self.index as u16, endpoint: endpoint.pack(), key: key as u32 });
             Some(Attached { id, endpoint, config: Arc::clone(&desk.config) })
         })
     }
@@ -207,7 +263,7 @@ impl Seat {
     /// Runs `work` on the router and passes on all that results: jobs, dials and logins to their threads, events to the log,
     /// and ready connections to their loops. This loop's own keys are swapped into `ready`, which must be empty.
     pub(super) fn exchange(&mut self, now: Now, ready: &mut Vec<usize>, work: impl FnOnce(&mut Desk)) -> Outlook {
-        let Self { hub, index, jobs, dials, logins, events, to_alert } = self;
+        let Self { hub, index, jobs, dials, logins, events, answers, to_alert, locals } = self;
         let outlook = hub.visit(now, |desk| {
             work(desk);
             while let Some(shipment) = desk.router.poll_shipment() {
@@ -217,6 +273,10 @@ impl Seat {
             }
             while let Some(id) = desk.router.poll_ready() {
                 let owner = desk.owners[id.index()];
+                if owner.event_loop == LOCAL {
+                    locals.push(owner.key as usize);
+                    continue;
+                }
                 let (event_loop, keys) = (owner.event_loop as usize, &mut desk.ready[owner.event_loop as usize]);
                 if keys.is_empty() {
                     to_alert.push(event_loop);
@@ -227,6 +287,7 @@ impl Seat {
             jobs.extend(std::iter::from_fn(|| desk.router.poll_disk()));
             dials.extend(std::iter::from_fn(|| desk.router.poll_dial()).map(|dial| Order::new(dial, &desk.config)));
             logins.extend(std::iter::from_fn(|| desk.router.poll_login()));
+            answers.extend(std::iter::from_fn(|| desk.inquiries.poll(&mut desk.router)));
             events.extend(std::iter::from_fn(|| desk.router.poll_event()));
             if desk.phase == Phase::Stopping && desk.router.is_stopped() {
                 desk.phase = Phase::Stopped;
@@ -240,7 +301,9 @@ impl Seat {
             hub.mailboxes[*index].post(Message::LoginDone(login, verdict));
         }
         to_alert.drain(..).filter(|other| other != index).for_each(|other| hub.mailboxes[other].alert());
+        locals.drain(..).for_each(|key| hub.locals.wake(key));
         events.drain(..).for_each(|event| log::event(&event));
+        answers.drain(..).for_each(Answered::deliver);
         outlook
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use spinetail_core::{DiskError, DiskJob, Login, LoginVerdict};
 
-use super::switch::Switch;
+use super::{inquiry::Inquiry, switch::Switch};
 use crate::{
     lock,
     net::{Arrival, Dialed, Order},
@@ -29,6 +29,7 @@ pub(crate) enum Message {
     DiskDone(DiskJob, Result<(), DiskError>),
     LoginDone(Login, LoginVerdict),
     Switch(Switch),
+    Inquiry(Box<Inquiry>),
     Stop,
     /// End at once, without a word to the router.
     Halt,

@@ -8,8 +8,10 @@ mod adoption;
 mod connection;
 mod connections;
 mod hub;
+mod inquiry;
 mod intake;
 mod layers;
+mod local;
 mod mailbox;
 mod outlet;
 mod reactor;
@@ -22,6 +24,7 @@ use std::{io, mem, sync::Arc, task::Waker, time::Duration};
 pub use reactor::{Interest, Next, Reactor, Readiness, Token};
 pub(crate) use {
     hub::Hub,
+    local::{Door, Pipe},
     mailbox::{Mailbox, Message},
     remote::Remote,
     switch::{DENIED, Switched},
@@ -130,6 +133,7 @@ impl<R: Reactor> EventLoop<R> {
                 Message::DiskDone(job, result) => finished.push((job, result)),
                 Message::LoginDone(login, verdict) => verdicts.push((login, verdict)),
                 Message::Switch(switch) => self.switch(now, switch),
+                Message::Inquiry(inquiry) => self.seat.visit(now, |desk| desk.handle_inquiry(*inquiry)),
                 Message::Halt => return Ok(Next::Stop),
                 Message::Stop => {
                     (self.acceptor, stop) = (None, true);

@@ -2,9 +2,12 @@
 
 use std::sync::{Arc, mpsc};
 
-use spinetail_core::{Now, Router};
+use spinetail_core::{
+    Now, Router,
+    inspect::{Reply, Request},
+};
 
-use super::{Hub, Message, Switched, hub::Desk, switch::Switch};
+use super::{Hub, Message, Switched, hub::Desk, inquiry::Inquiry, switch::Switch};
 use crate::{
     clock::Clock,
     config::Config,
@@ -42,6 +45,13 @@ impl Remote {
         let (answer, outcome) = mpsc::channel();
         self.hub.first_mailbox().post(Message::Switch(Switch { plan, senders, answer }));
         outcome.recv().unwrap_or(Err(Error::Stopping))
+    }
+
+    /// Has the first event loop put an operator's request to the router. Gives nothing if the broker is stopping.
+    pub(crate) fn ask(&self, request: Request) -> Option<Reply> {
+        let (asker, reply) = mpsc::channel();
+        self.hub.first_mailbox().post(Message::Inquiry(Box::new(Inquiry { request, asker })));
+        reply.recv().ok()
     }
 
     /// The senders of the forwarders.

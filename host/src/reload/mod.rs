@@ -21,10 +21,13 @@ use crate::{
 
 /// What a reload has done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Reloaded {
-    pub(crate) changed: Vec<String>,
-    pub(crate) needs_restart: Vec<String>,
-    pub(crate) warnings: Vec<String>,
+pub struct Reloaded {
+    /// Each change that has taken effect, in words.
+    pub changed: Vec<String>,
+    /// The settings that have changed, and keep their old values until a restart.
+    pub needs_restart: Vec<String>,
+    /// About the new configuration.
+    pub warnings: Vec<String>,
 }
 
 type Answer = mpsc::Sender<Result<Reloaded, Error>>;

@@ -3,6 +3,7 @@
 //! The binaries and the library both start here. Nothing in it belongs to the process as a whole: signals, the log's
 //! destination, limits and the exit status are the caller's.
 
+mod embedded;
 mod runtime;
 mod stopper;
 
@@ -17,6 +18,7 @@ use std::{
 use spinetail_core::{Recovery, Router};
 
 pub use self::{
+    embedded::{BrokerError, Embedded, Started},
     runtime::{Console, ConsoleContext, Runtime},
     stopper::Stopper,
 };
@@ -28,9 +30,9 @@ use crate::{
     control,
     disk::{self, Lanes, Storage, Volume},
     error::Error,
-    event_loop::{Hub, Mailbox, Message, Remote, Worker},
+    event_loop::{Door, Hub, Mailbox, Message, Remote, Worker},
     forward::{Destination, Senders},
-    net::{self, Bound, Gate, ListenerId},
+    net::{self, Bound, Gate, ListenerAddress, ListenerId},
     process::{Crew, log, open_files, open_files::SocketBudget},
     reload::{self, Reloader, Reloads, Requests},
     scheduler::Scheduler,
@@ -48,6 +50,8 @@ pub(crate) struct Blueprint {
     mailboxes: Arc<[Mailbox]>,
     reloads: Reloads,
     reload_requests: Requests,
+    /// The descriptors that are left to the rest of the process.
+    spare_files: usize,
 }
 
 /// A broker that has recovered and whose ports are open. Dropping it lets all its threads end.
@@ -57,6 +61,8 @@ pub(crate) struct Broker {
     /// The console and the control socket, which last as long as the event loops.
     attendants: Vec<Box<dyn Send>>,
     hub: Arc<Hub>,
+    door: Door,
+    addresses: Vec<ListenerAddress>,
     mailboxes: Arc<[Mailbox]>,
 }
 
@@ -65,7 +71,16 @@ impl Blueprint {
     pub(crate) fn new(runtime: Runtime, config: Config, storage: Storage, load: Option<Load>) -> Self {
         let mailboxes = (0..config.event_loops()).map(|_| Mailbox::default()).collect();
         let (reloads, reload_requests) = reload::channel();
-        Self { runtime, config: Arc::new(equip(config)), storage, load, mailboxes, reloads, reload_requests }
+        Self {
+            runtime,
+            config: Arc::new(equip(config)),
+            storage,
+            load,
+            mailboxes,
+            reloads,
+            reload_requests,
+            spare_files: 0,
+        }
     }
 
     /// A stop that is asked for during a long recovery is done after it.
@@ -79,12 +94,12 @@ impl Blueprint {
 
     /// Takes the store and the ports, and recovers.
     pub(crate) fn build(self) -> Result<Broker, Error> {
-        let Self { runtime, config, storage, load, mailboxes, reloads, reload_requests } = self;
+        let Self { runtime, config, storage, load, mailboxes, reloads, reload_requests, spare_files } = self;
         config.notes.iter().for_each(log::note);
         let volume = storage.claim()?;
         let bound = ListenerId::all(&config).map(|id| Bound::new(id, &config)).collect::<Result<Vec<_>, _>>()?;
         let (threads, file_limit) = (config.event_loops(), open_files::limit());
-        let budget = SocketBudget::new(file_limit, reserved_files(runtime, &config))?;
+        let budget = SocketBudget::new(file_limit, spare_files + reserved_files(runtime, &config))?;
         let (program, version) = (runtime.program, env!("CARGO_PKG_VERSION"));
         tracing::info!("{program} {version} starting as router {:?}, with {storage}", config.router.name);
         tracing::info!("event loops: {threads}; {file_limit} open files allow {} connections", budget.capacity());
@@ -98,8 +113,15 @@ impl Blueprint {
         let hub = Arc::new(Hub::new(router, Arc::clone(&config), clock.read(), lanes, Arc::clone(&mailboxes)));
         let remote = Remote::new(Arc::clone(&hub), clock);
         let operator = Operator::new(remote.clone(), reloads);
-        let mut broker =
-            Broker { runtime, workers: Vec::new(), attendants: Vec::new(), hub, mailboxes: Arc::clone(&mailboxes) };
+        let mut broker = Broker {
+            runtime,
+            workers: Vec::new(),
+            attendants: Vec::new(),
+            door: Door::new(&hub, clock),
+            addresses: bound.iter().flat_map(Bound::addresses).collect(),
+            hub,
+            mailboxes: Arc::clone(&mailboxes),
+        };
 
         remote.senders().install(Senders::prepare(&config.destinations, &remote)?);
         let scheduler = Scheduler::start(Arc::clone(&config), remote.clone())?;
@@ -125,7 +147,7 @@ impl Broker {
     fn attend(&mut self, context: ConsoleContext<'_>) -> Result<(), Error> {
         if let Some(path) = context.data_directory {
             let mut operator = context.operator.clone();
-            match control::serve(path, move |request| operator.execute(request)) {
+            match control::serve(path, move |request| control::execute(&mut operator, request)) {
                 Ok(server) => self.attendants.push(Box::new(server)),
                 // Some file systems have no sockets, and messages matter more than commands.
                 Err(error) => tracing::warn!(
@@ -165,6 +187,8 @@ impl Drop for Broker {
     /// The senders and the messages in the mailboxes lead back to the hub, and would keep it alive.
     fn drop(&mut self) {
         self.mailboxes.iter().for_each(Mailbox::close);
+        self.hub.abandon_inquiries();
+        self.hub.locals.end();
         self.hub.senders.retire();
     }
 }

@@ -11,14 +11,14 @@ use grants::Grants;
 pub(crate) use grants::Right;
 use pattern::{Level, Names, Pattern};
 
-use crate::{AccessSettings, network::ADDRESS_PREFIX, random::SeededHash, session::Session};
+use crate::{AccessSettings, UserSettings, network::ADDRESS_PREFIX, random::SeededHash, session::Session};
 
 /// The first levels under which an account's name comes second.
 pub(crate) const ACCOUNT_DOMAINS: [&str; 2] = ["$EDC", "$LOG"];
 
 #[derive(Debug)]
 pub(crate) struct User {
-    pub(crate) name: Arc<str>,
+    name: Arc<str>,
     group: Option<usize>,
     pub(crate) account: Option<Box<str>>,
     pub(crate) max_connections: Option<usize>,
@@ -30,6 +30,8 @@ pub(crate) struct Access {
     pub(crate) enabled: bool,
     pub(crate) users: Vec<User>,
     users_by_name: BTreeMap<Arc<str>, u32>,
+    /// The one entry in `users` for all that are not listed, so that their number costs no memory. It has no name.
+    others: Option<u32>,
     groups: Vec<Grants>,
     groups_by_name: BTreeMap<String, usize>,
 }
@@ -56,7 +58,8 @@ impl Access {
     pub(crate) fn new(settings: &AccessSettings, hash: &SeededHash) -> Self {
         let groups_by_name: BTreeMap<_, _> =
             settings.groups.iter().enumerate().map(|(index, group)| (group.name.clone(), index)).collect();
-        let users: Vec<_> = (settings.users.iter())
+        let others = settings.group_of_others.clone().map(|group| UserSettings { group, ..UserSettings::default() });
+        let users: Vec<_> = (settings.users.iter().chain(&others))
             .map(|user| User {
                 name: user.name.as_str().into(),
                 group: groups_by_name.get(&user.group).copied(),
@@ -69,30 +72,32 @@ impl Access {
             enabled: settings.enabled,
             users_by_name: users
                 .iter()
+                .take(settings.users.len())
                 .enumerate()
                 .map(|(index, user)| (Arc::clone(&user.name), index as u32))
                 .collect(),
+            others: others.map(|_| settings.users.len() as u32),
             users,
-            groups: settings.groups.iter().map(|group| Grants::new(&group.grants, hash.clone())).collect(),
+            groups: settings.groups.iter().map(|group| Grants::new(group, hash.clone())).collect(),
             groups_by_name,
         }
     }
 
     pub(crate) fn find_user(&self, name: &str) -> Option<u32> {
-        self.users_by_name.get(name).copied()
+        self.users_by_name.get(name).copied().or(self.others.filter(|_| !name.is_empty()))
     }
 
     pub(crate) fn owner(&self, name: &str) -> Owner {
-        let user = self.find_user(name);
-        Owner { name: user.map_or_else(|| name.into(), |user| Arc::clone(&self.users[user as usize].name)), user }
+        let listed = self.users_by_name.get_key_value(name);
+        Owner { name: listed.map_or_else(|| name.into(), |(name, _)| Arc::clone(name)), user: self.find_user(name) }
     }
 
     /// The rights of a user's client, or none at all.
     #[inline]
-    pub(crate) fn of_user<'a>(&'a self, user: Option<u32>, scoped_client_id: &'a str) -> Rights<'a> {
+    pub(crate) fn of_user<'a>(&'a self, user: Option<u32>, name: &'a str, scoped_client_id: &'a str) -> Rights<'a> {
         let user = user.map(|user| &self.users[user as usize]);
         let (account, client) = (user.and_then(|user| user.account.as_deref()), scoped_client_id.rsplit('\0').next());
-        let names = Names { user: user.map(|user| &*user.name), client, account, router: None };
+        let names = Names { user: Some(name), client, account, router: None };
         Rights { grants: user.and_then(|user| self.groups.get(user.group?)), names }
     }
 
@@ -100,7 +105,11 @@ impl Access {
     /// its messages are checked when a user takes it over.
     #[inline]
     pub(crate) fn of_session<'a>(&'a self, session: &'a Session) -> Option<Rights<'a>> {
-        session.owner.as_ref().filter(|_| self.enabled).map(|owner| self.of_user(owner.user, &session.client_id))
+        session
+            .owner
+            .as_ref()
+            .filter(|_| self.enabled)
+            .map(|owner| self.of_user(owner.user, &owner.name, &session.client_id))
     }
 
     #[inline]

@@ -27,7 +27,7 @@ fn filters(levels: &[&'static str]) -> Vec<String> {
 
 fn access(user: &str, account: Option<&str>, grants: Vec<Grant>) -> Access {
     let user = UserSettings { name: user.into(), account: account.map(Into::into), ..Default::default() };
-    let groups = vec![GroupSettings { name: String::new(), grants }];
+    let groups = vec![GroupSettings { grants, ..Default::default() }];
     let settings = AccessSettings { enabled: true, users: vec![user], groups, ..Default::default() };
     Access::new(&settings, &SeededHash::with_seed(1))
 }
@@ -54,7 +54,7 @@ fn covering_and_overlapping_agree_with_the_topics_matched() {
 fn a_name_is_never_a_wildcard_a_level_or_a_way_into_dollar_topics() {
     for name in ["+", "#", "a/b", "a/#", "$EDC", "${client}"] {
         let access = access(name, None, vec![grant("${user}/#"), grant("${client}/#")]);
-        let rights = access.of_user(Some(0), name);
+        let rights = access.of_user(Some(0), &access.users[0].name, name);
         for topic in topics() {
             assert!(!rights.allow(Right::Subscribe, topic.as_bytes()), "{name} reads {topic}");
         }
@@ -77,7 +77,7 @@ proptest! {
             _ => grant(&filter),
         };
         let access = access(user, account, entries.into_iter().map(entry).collect());
-        let (rights, topics) = (access.of_user(Some(0), "c"), topics());
+        let (rights, topics) = (access.of_user(Some(0), &access.users[0].name, "c"), topics());
         let (allowed, denied): (Vec<_>, Vec<_>) = topics.iter().partition(|topic| rights.allow(right, topic.as_bytes()));
         for filter in filters(&["a", "$EDC", "+"]) {
             let any = |topics: &[&String]| topics.iter().any(|topic| matches(filter.as_bytes(), topic.as_bytes()));

@@ -29,6 +29,8 @@ use crate::{
 struct Applicant<'a> {
     connect: &'a Connect<'a>,
     user: Option<u32>,
+    /// Empty if there is no user.
+    user_name: &'a str,
     /// The id of its session.
     client_id: &'a str,
     /// The id that it is given, if it brought none.
@@ -41,11 +43,12 @@ pub(super) fn connect(broker: &mut Broker, key: ConnectionKey, connect: &Connect
     if let Some(cause) = unsupported(connect) {
         return close(broker, key, cause.naming(connect.client_id));
     }
-    let user = match login::identify(broker, key, connect) {
+    let owner = match login::identify(broker, key, connect) {
         Identity::Anyone => None,
-        Identity::User(user) => Some(user),
+        Identity::User(owner) => Some(owner),
         Identity::Pending => return,
     };
+    let (user, user_name) = owner.as_ref().map_or((None, ""), |owner| (owner.user, &*owner.name));
     let Parts { state, random, .. } = &mut broker.parts;
     let assigned = connect.client_id.is_empty().then(|| format!("auto{:016x}", random.draw()));
     let own_id = assigned.as_deref().unwrap_or(connect.client_id);
@@ -53,11 +56,12 @@ pub(super) fn connect(broker: &mut Broker, key: ConnectionKey, connect: &Connect
     let client_id = account.map_or(Cow::Borrowed(own_id), |account| scoped_client_id(account, own_id).into());
     let expiry = match connect.version {
         // MQTT 5 can be told that its session will not be kept.
-        Version::V5 if user.is_some() && !state.access.of_user(user, &client_id).allow_session() => Some(0),
+        Version::V5 if user.is_some() && !state.access.of_user(user, user_name, &client_id).allow_session() => Some(0),
         Version::V5 => Some(connect.session_expiry),
         Version::V31 | Version::V311 => connect.clean_start.then_some(0),
     };
-    let applicant = Applicant { connect, user, client_id: &client_id, assigned: assigned.as_deref(), expiry };
+    let applicant =
+        Applicant { connect, user, user_name, client_id: &client_id, assigned: assigned.as_deref(), expiry };
     match forbidden(&broker.parts, &applicant).or_else(|| over_limit(&broker.parts, key, &applicant)) {
         Some(cause) => close(broker, key, cause.naming(&shown_client_id(&client_id))),
         None => accept(broker, key, &applicant),
@@ -78,10 +82,10 @@ fn unsupported(connect: &Connect<'_>) -> Option<Cause> {
 
 fn forbidden(parts: &Parts, applicant: &Applicant<'_>) -> Option<Cause> {
     let (access, sessions) = (&parts.state.access, &parts.state.sessions);
-    let (name, rights) =
-        (&access.users[applicant.user? as usize].name, access.of_user(applicant.user, applicant.client_id));
+    let name = applicant.user_name;
+    let rights = access.of_user(Some(applicant.user?), name, applicant.client_id);
     let owner = sessions.find(applicant.client_id).and_then(|key| sessions.get(key)?.owner.as_ref());
-    let text = if owner.is_some_and(|owner| owner.name != *name) {
+    let text = if owner.is_some_and(|owner| *owner.name != *name) {
         format!("user {name:?} asked for the session of another user")
     } else if applicant.expiry != Some(0) && !rights.allow_session() {
         format!("user {name:?} has no grant to keep a session")
@@ -117,7 +121,7 @@ fn over_limit(parts: &Parts, key: ConnectionKey, applicant: &Applicant<'_>) -> O
     {
         format!("listener {:?} is at its max-connections of {most}", listener.name)
     } else if let Some(user) = user.filter(|user| user.max_connections.is_some_and(|most| user.connections >= most)) {
-        format!("user {:?} is at its max-connections of {}", user.name, user.max_connections.unwrap_or(0))
+        format!("user {:?} is at its max-connections of {}", applicant.user_name, user.max_connections.unwrap_or(0))
     } else if session.is_none() && applicant.expiry != Some(0) && store.is_overdrawn() {
         "the store is too full for another persistent session".into()
     } else if session.is_none() && state.sessions.len() >= settings.limits.sessions {
@@ -163,17 +167,16 @@ fn open_session(parts: &mut Parts, applicant: &Applicant<'_>, resumed: Option<Qu
         resumed.unwrap_or_else(|| parts.state.queues.open(parts.store.journal.next_queue_id(), expiry != Some(0)));
     let queue = parts.state.queues[key].id;
     // A session keeps its owner while authentication is off.
-    let owner = parts.state.sessions.get(key).and_then(|session| session.owner.as_ref()).map(|owner| &owner.name);
-    let user = applicant.user.map(|user| &parts.state.access.users[user as usize].name).or(owner).cloned();
-    parts.change(key, &Entry::Session { queue, client_id, user: user.as_deref(), expiry, absent_since: None });
+    let owner = parts.state.sessions.get(key).and_then(|session| session.owner.as_ref()).cloned();
+    let user = applicant.user.map(|_| applicant.user_name).or(owner.as_ref().map(|owner| &*owner.name));
+    parts.change(key, &Entry::Session { queue, client_id, user, expiry, absent_since: None });
     if resumed.is_some() && parts.state.access.enabled {
         // Its user may be new to it, and its grants depend on whether it is still kept.
         parts.state.subscriptions.invalidate();
         reload::leave_forbidden_groups(parts, key);
     }
     if let Some(will) = &connect.will {
-        let (author, message) =
-            (user.as_deref().map(|user| (user, client_id)), Message::new(&will.message, parts.now()));
+        let (author, message) = (user.map(|user| (user, client_id)), Message::new(&will.message, parts.now()));
         parts.commit(&Entry::Will { queue, author, delay: will.delay, message });
     }
     // A consumer must be able to drain its queue while the disk is failing.

@@ -232,7 +232,7 @@ pub(super) fn publish_will(broker: &mut Broker, queue: QueueId) {
     let mut message = Message { received: parts.now(), ..will.message.view() };
     // Its grant may have been withdrawn since it was left.
     let access = &parts.state.access;
-    let rights = will.author.as_ref().map(|(user, client)| access.of_user(access.find_user(user), client));
+    let rights = will.author.as_ref().map(|(user, client)| access.of_user(access.find_user(user), user, client));
     if access.enabled && !rights.is_some_and(|rights| rights.allow_publish(message.topic)) {
         return parts.report.dropped(DropReason::NotAllowed, 1);
     }

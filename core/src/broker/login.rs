@@ -11,6 +11,7 @@ use spinetail_proto_mqtt::{ReasonCode, server::Connect};
 use super::{Broker, Cause, Pace, close, feed};
 use crate::{
     Login, LoginVerdict, Password, Proof,
+    access::Owner,
     connection::{ConnectionKey, Credentials, Pause},
     timer::Timer,
 };
@@ -30,7 +31,7 @@ pub(crate) struct Logins {
 pub(super) enum Identity {
     /// Nobody is asked.
     Anyone,
-    User(u32),
+    User(Owner),
     /// Its connection waits for the host, or has been refused.
     Pending,
 }
@@ -49,7 +50,7 @@ pub(super) fn identify(broker: &mut Broker, key: ConnectionKey, connect: &Connec
         (None, None) => (ANONYMOUS, Proof::Anonymous),
     };
     let text = match (access.find_user(user), &proof) {
-        (Some(user), _) if credentials.is_checked => return Identity::User(user),
+        (Some(_), _) if credentials.is_checked => return Identity::User(access.owner(user)),
         (None, Proof::Anonymous) => "it gave no user name, and no user is named anonymous".into(),
         (None, _) if credentials.is_checked || proof == Proof::Certificate => format!("there is no user {user:?}"),
         _ => {

@@ -93,13 +93,19 @@ fn removed_listener(parts: &Parts, key: ConnectionKey, new: &Settings) -> Option
 struct UserChange<'a> {
     has_changed: bool,
     is_enabled: bool,
+    admits_others: bool,
     accounts: BTreeMap<&'a str, Option<&'a str>>,
 }
 
 impl<'a> UserChange<'a> {
     fn new(old: &AccessSettings, new: &'a AccessSettings) -> Self {
         let accounts = new.users.iter().map(|user| (&*user.name, user.account.as_deref())).collect();
-        Self { has_changed: old != new, is_enabled: new.enabled, accounts }
+        Self {
+            has_changed: old != new,
+            is_enabled: new.enabled,
+            admits_others: new.group_of_others.is_some(),
+            accounts,
+        }
     }
 
     fn reason_to_close(&self, parts: &Parts, key: ConnectionKey) -> Option<String> {
@@ -114,10 +120,12 @@ impl<'a> UserChange<'a> {
         let Some(user) = session.user().filter(|_| access.enabled).map(|user| &access.users[user as usize]) else {
             return Some("authentication was turned on".into());
         };
-        match self.accounts.get(&*user.name) {
-            None => Some(format!("user {:?} was removed", user.name)),
-            Some(account) => (*account != user.account.as_deref())
-                .then(|| format!("user {:?} was moved to another account", user.name)),
+        let name = &*session.owner.as_ref()?.name;
+        match self.accounts.get(name).or(self.admits_others.then_some(&None)) {
+            None => Some(format!("user {name:?} was removed")),
+            Some(account) => {
+                (*account != user.account.as_deref()).then(|| format!("user {name:?} was moved to another account"))
+            }
         }
     }
 }

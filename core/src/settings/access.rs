@@ -9,6 +9,8 @@ pub struct AccessSettings {
     pub enabled: bool,
     /// A client with no user name is the user `anonymous`, and is refused if there is none.
     pub users: Vec<UserSettings>,
+    /// The group of every user that is not listed. With one, the host is asked about any name, and its word is enough.
+    pub group_of_others: Option<String>,
     /// The grants of users and of neighbouring routers.
     pub groups: Vec<GroupSettings>,
     /// The tenants.
@@ -36,11 +38,14 @@ pub struct GroupSettings {
     pub name: String,
     /// Their order does not matter.
     pub grants: Vec<Grant>,
+    /// Whether its grants only add up, so that none takes a right from a wider one.
+    pub additive: bool,
 }
 
 /// Rights on the topics under one filter.
 ///
-/// A right that a grant leaves out is also taken from any wider grant, for the topics of the narrower one.
+/// A right that a grant leaves out is also taken from any wider grant, for the topics of the narrower one, unless the
+/// group is [additive](GroupSettings::additive).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Grant {
     /// An MQTT filter. A level may hold `${user}`, `${client}`, `${account}` and `${router}`, whose values are always

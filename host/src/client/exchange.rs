@@ -9,7 +9,7 @@ use spinetail_proto_mqtt::{
     topic,
 };
 
-use super::{Fault, Message};
+use super::{Fault, Message, Properties};
 
 pub(super) const MAX_IN_FLIGHT: u16 = 1024;
 /// MQTT 3 cannot state a limit, and Mosquitto's is this unless it is configured otherwise.
@@ -45,6 +45,8 @@ pub(super) struct Exchange {
     /// Whether it has ever subscribed, or been sent a message.
     pub(super) is_receiver: bool,
     pub(super) refusal: Option<Fault>,
+    /// If this is set, every publish that has ended goes here with its packet id, and none into `refusal`.
+    pub(super) outcomes: Option<Vec<(u16, Result<(), Fault>)>>,
     pub(super) granted: Option<Result<QoS, Fault>>,
 }
 
@@ -66,6 +68,7 @@ impl Exchange {
             open_pings: 0,
             is_receiver: false,
             refusal: None,
+            outcomes: None,
             granted: None,
         })
     }
@@ -91,8 +94,13 @@ impl Exchange {
         self.awaited.len() < most.into()
     }
 
-    pub(super) fn publish(&mut self, message: &Message) -> Result<(), Fault> {
-        let Message { topic, payload, qos, retain } = message;
+    pub(super) fn has_room_for_request(&self) -> bool {
+        self.awaited.len() < MAX_IN_FLIGHT.into()
+    }
+
+    /// Gives the packet id, which means nothing at QoS 0.
+    pub(super) fn publish(&mut self, message: &Message) -> Result<u16, Fault> {
+        let Message { topic, payload, qos, retain, expiry, properties } = message;
         let cannot = |why: &dyn std::fmt::Display| Fault::Invalid(format!("cannot publish to {topic:?}: {why}"));
         topic::validate_name(topic.as_bytes()).map_err(|error| cannot(&error))?;
         if let Some(terms) = self.terms.filter(|terms| *qos > terms.max_qos) {
@@ -103,7 +111,8 @@ impl Exchange {
         }
         let packet_id = self.free_id();
         let (qos, retain, payload_len) = (*qos, *retain, payload.len());
-        let header = Outgoing { topic: topic.as_bytes(), payload_len, qos, retain, packet_id, ..Outgoing::default() };
+        let bare = Outgoing { topic: topic.as_bytes(), payload_len, qos, retain, packet_id, ..Outgoing::default() };
+        let header = Outgoing { expiry: *expiry, properties: &properties.0, ..bare };
         self.outbound
             .publish_header(&mut self.out, &header)
             .map_err(|_| cannot(&format_args!("with {payload_len} bytes it is larger than the broker takes")))?;
@@ -113,7 +122,7 @@ impl Exchange {
             QoS::AtLeastOnce => self.awaited.insert(packet_id, Awaited::PubAck(topic.clone())),
             QoS::ExactlyOnce => self.awaited.insert(packet_id, Awaited::PubRec(topic.clone())),
         };
-        Ok(())
+        Ok(packet_id)
     }
 
     pub(super) fn subscribe(&mut self, filter: &str, qos: QoS) -> Result<(), Fault> {
@@ -196,9 +205,11 @@ impl Exchange {
             | (Awaited::PubRec(topic), Response::PubRec { reason, .. })
                 if reason.is_failure() =>
             {
-                match &mut self.refusal {
-                    Some(Fault::PublishRefused { count, .. }) => *count += 1,
-                    none => *none = Some(Fault::PublishRefused { topic, reason, count: 1 }),
+                let refusal = Fault::PublishRefused { topic, reason, count: 1 };
+                match (&mut self.outcomes, &mut self.refusal) {
+                    (Some(outcomes), _) => outcomes.push((packet_id, Err(refusal))),
+                    (None, Some(Fault::PublishRefused { count, .. })) => *count += 1,
+                    (None, none) => *none = Some(refusal),
                 }
             }
             (Awaited::PubRec(_) | Awaited::PubComp, Response::PubRec { .. }) => {
@@ -209,16 +220,17 @@ impl Exchange {
                 let refusal = Fault::SubscribeRefused { filter, reason: ReasonCode(code) };
                 self.granted = Some(QoS::from_bits(code).ok_or(refusal));
             }
-            (Awaited::PubAck(_), Response::PubAck { .. })
-            | (Awaited::PubComp, Response::PubComp { .. })
-            | (Awaited::UnsubAck, Response::UnsubAck { .. }) => {}
+            (Awaited::PubAck(_), Response::PubAck { .. }) | (Awaited::PubComp, Response::PubComp { .. }) => {
+                self.outcomes.iter_mut().for_each(|outcomes| outcomes.push((packet_id, Ok(()))));
+            }
+            (Awaited::UnsubAck, Response::UnsubAck { .. }) => {}
             // An answer of the wrong kind proves nothing, so the right one is still due.
             (awaited, _) => _ = self.awaited.insert(packet_id, awaited),
         }
     }
 
     fn handle_publish(&mut self, incoming: &Incoming<'_>) -> Result<(), Fault> {
-        let Incoming { topic, payload, qos, retain, packet_id, .. } = *incoming;
+        let Incoming { topic, payload, qos, retain, packet_id, expiry, properties } = *incoming;
         self.is_receiver = true;
         if qos == QoS::ExactlyOnce && !self.unreleased.insert(packet_id) {
             if self.inbox.iter().all(|(waiting, _)| *waiting != packet_id) {
@@ -230,7 +242,8 @@ impl Exchange {
         if self.inbox_bytes - self.inbox.front().map_or(0, |(_, first)| weight(first)) > MAX_INBOX_BYTES {
             return Err(Fault::Backlog);
         }
-        let message = Message { topic: String::from_utf8_lossy(topic).into(), payload: payload.into(), qos, retain };
+        let (topic, properties) = (String::from_utf8_lossy(topic).into(), Properties(properties.into()));
+        let message = Message { topic, payload: payload.into(), qos, retain, expiry, properties };
         self.inbox_bytes += weight(&message);
         self.inbox.push_back((packet_id, message));
         Ok(())
@@ -251,7 +264,7 @@ impl Exchange {
 }
 
 fn weight(message: &Message) -> usize {
-    size_of::<Message>() + message.topic.len() + message.payload.len()
+    size_of::<Message>() + message.topic.len() + message.payload.len() + message.properties.0.len()
 }
 
 fn invalid(what: &str) -> impl FnOnce(spinetail_proto_mqtt::Error) -> Fault {

@@ -20,11 +20,12 @@
 //! ```
 //!
 //! [`Brokers`] has a [`Pool`] for each connection, which lends a [`Client`]. That waits on a `wire` until its `exchange`
-//! has seen the right packets.
+//! has seen the right packets. [`ClientBuilder`] puts the same `exchange` on a broker in this process.
 
 mod blocking;
 mod error;
 mod exchange;
+mod local;
 mod message;
 mod pool;
 mod wire;
@@ -34,6 +35,7 @@ pub use spinetail_proto_mqtt::{QoS, ReasonCode, Version};
 pub use self::{
     blocking::{Client, Session},
     error::{Error, Fault},
-    message::Message,
+    local::{ClientBuilder, Publisher, Subscriber},
+    message::{Message, Properties},
     pool::{Brokers, Lease, Pool},
 };

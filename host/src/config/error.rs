@@ -18,7 +18,8 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
-    pub(super) fn new(message: impl fmt::Display) -> Self {
+    /// An error that is in no one line, such as one in a configuration that is built in code.
+    pub fn new(message: impl fmt::Display) -> Self {
         Self { file: None, line: None, message: one_line(&message.to_string()) }
     }
 

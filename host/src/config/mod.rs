@@ -7,6 +7,7 @@ mod connection;
 mod de;
 mod error;
 mod import;
+mod in_code;
 mod listener;
 mod sources;
 mod swiftlets;
@@ -36,7 +37,7 @@ use crate::schedule::Schedules;
 pub struct Config {
     /// What the core is told.
     pub router: Settings,
-    /// The sockets of `router.listeners`, in the same order.
+    /// The sockets of `router.listeners`, in the same order. An embedded broker's last listener has none.
     pub listeners: Vec<Listener>,
     /// The sockets of `router.network.listeners`, in the same order.
     pub link_listeners: Vec<Listener>,

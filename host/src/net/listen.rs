@@ -26,6 +26,18 @@ pub(crate) struct Bound {
     sockets: Vec<(Socket, SocketAddr)>,
 }
 
+/// An address that a listener is bound to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ListenerAddress {
+    /// The listener's name.
+    pub name: String,
+    /// Whether it is for other routers, and not for MQTT clients.
+    pub is_for_links: bool,
+    /// With the port that the system chose, if it was 0.
+    pub address: SocketAddr,
+}
+
 /// The sockets of every listener, once they are open.
 pub(crate) type Listening = Vec<(ListenerId, Vec<TcpListener>)>;
 
@@ -77,6 +89,11 @@ impl Bound {
             },
         };
         Ok(Self { id, name: name.into(), sockets })
+    }
+
+    pub(crate) fn addresses(&self) -> impl Iterator<Item = ListenerAddress> {
+        let is_for_links = matches!(self.id, ListenerId::Link(_));
+        self.sockets.iter().map(move |&(_, address)| ListenerAddress { name: self.name.clone(), is_for_links, address })
     }
 
     /// Lets peers connect, and logs where.

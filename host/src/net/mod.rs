@@ -12,6 +12,7 @@ use std::{
     sync::Arc,
 };
 
+pub use listen::ListenerAddress;
 pub(crate) use {
     dial::{Dialed, Dialers, OPEN_FILES_PER_CONNECTOR, Order},
     endpoint::{Endpoint, PackedEndpoint},

@@ -18,19 +18,18 @@ pub(crate) struct Crew(Option<Arc<Roll>>);
 
 struct Roll {
     on_panic: Box<dyn Fn() + Send + Sync>,
-    _present: mpsc::Sender<()>,
+    /// Carries each panic, and closes with the last member.
+    present: mpsc::Sender<()>,
 }
 
 /// Tells when a crew's threads have done all their work and dropped all that they had.
-#[allow(dead_code)]
 pub(crate) struct Muster(mpsc::Receiver<()>);
 
-#[allow(dead_code)]
 impl Crew {
     /// `on_panic` is called on a thread that unwinds, for the others would wait for that one for ever.
     pub(crate) fn new(on_panic: impl Fn() + Send + Sync + 'static) -> (Self, Muster) {
         let (present, gone) = mpsc::channel();
-        (Self(Some(Arc::new(Roll { on_panic: Box::new(on_panic), _present: present }))), Muster(gone))
+        (Self(Some(Arc::new(Roll { on_panic: Box::new(on_panic), present }))), Muster(gone))
     }
 
     pub(crate) fn current() -> Self {
@@ -53,16 +52,16 @@ impl Drop for Shift {
         if let Crew(Some(roll)) = CURRENT.replace(std::mem::take(&mut self.before))
             && thread::panicking()
         {
+            let _ = roll.present.send(());
             (roll.on_panic)();
         }
     }
 }
 
-#[allow(dead_code)]
 impl Muster {
-    /// Returns once every copy of the [`Crew`] is gone.
-    pub(crate) fn wait(self) {
-        let _ = self.0.recv();
+    /// Returns once every copy of the [`Crew`] is gone, and tells whether all ended without a panic.
+    pub(crate) fn wait(self) -> bool {
+        self.0.iter().count() == 0
     }
 }
 
@@ -77,7 +76,7 @@ mod tests {
         let (crew, muster) = Crew::new(move || panics.send(()).unwrap());
         crew.work(|| spawn("child", || drop(spawn("grandchild", || panic!("on purpose"))))).unwrap();
         drop(crew);
-        muster.wait();
+        assert!(!muster.wait());
         assert_eq!(told.try_iter().count(), 1);
     }
 }

@@ -3,7 +3,7 @@
 //! What is remembered is a keyed hash of the password and the stored secret together. The key never leaves the process,
 //! and a changed secret makes the memory useless.
 
-use std::{collections::HashMap, hint::black_box, net::IpAddr, sync::Mutex};
+use std::{collections::HashMap, hint::black_box, net::SocketAddr, sync::Mutex};
 
 use ring::{hmac, rand::SystemRandom};
 use spinetail_core::{Login, LoginVerdict, Proof};
@@ -14,14 +14,14 @@ use crate::{access::Verdict, lock};
 
 #[derive(Clone, Copy)]
 pub(super) struct Claim<'a> {
-    user: &'a str,
-    proof: &'a Proof,
-    peer: IpAddr,
+    pub(super) user: &'a str,
+    pub(super) proof: &'a Proof,
+    pub(super) peer: SocketAddr,
 }
 
 impl<'a> Claim<'a> {
     pub(super) fn of(login: &'a Login) -> Self {
-        Self { user: &login.user, proof: &login.proof, peer: login.peer.ip() }
+        Self { user: &login.user, proof: &login.proof, peer: login.peer }
     }
 
     /// No secret is empty, so a missing password fits none.
@@ -52,9 +52,9 @@ impl Judge {
         lock(&self.users).clone()
     }
 
-    /// `None` if it takes a hash or a name look-up.
+    /// `None` if it takes a hash, a name look-up or the application's authenticator.
     pub(super) fn at_once(&self, claim: Claim<'_>) -> Option<LoginVerdict> {
-        let users = self.users();
+        let users = Some(self.users()).filter(|users| users.authenticator_of(claim.user).is_none())?;
         match self.recognise(&users, claim) {
             Some(credentials) => by_address(credentials, claim.peer),
             None => users.decoy.is_none().then_some(LoginVerdict::WrongPassword),
@@ -65,10 +65,14 @@ impl Judge {
     pub(super) fn at_length(&self, claim: Claim<'_>) -> LoginVerdict {
         loop {
             let users = self.users();
-            let verdict = match self.recognise(&users, claim).or_else(|| self.verify(&users, claim)) {
-                Some(credentials) if credentials.hosts.check_names(claim.peer) => LoginVerdict::Accepted,
-                Some(_) => LoginVerdict::WrongHost,
-                None => LoginVerdict::WrongPassword,
+            let is_proven = match users.authenticator_of(claim.user) {
+                Some(authenticator) => authenticator.accepts(claim),
+                None => self.recognise(&users, claim).or_else(|| self.verify(&users, claim)).is_some(),
+            };
+            let verdict = match users.find(claim.user) {
+                _ if !is_proven => LoginVerdict::WrongPassword,
+                Some(credentials) if !credentials.hosts.check_names(claim.peer.ip()) => LoginVerdict::WrongHost,
+                _ => LoginVerdict::Accepted,
             };
             if self.users().find(claim.user) == users.find(claim.user) {
                 return verdict;
@@ -78,9 +82,10 @@ impl Judge {
 
     /// For a claim that has been accepted: whether it still is, as far as can be said without waiting.
     pub(super) fn confirm(&self, claim: Claim<'_>) -> LoginVerdict {
-        match self.recognise(&self.users(), claim) {
+        let users = self.users();
+        match self.recognise(&users, claim) {
             Some(credentials) => by_address(credentials, claim.peer).unwrap_or(LoginVerdict::Accepted),
-            None if self.key.is_none() => LoginVerdict::Accepted,
+            None if self.key.is_none() || users.authenticator_of(claim.user).is_some() => LoginVerdict::Accepted,
             None => LoginVerdict::WrongPassword,
         }
     }
@@ -88,9 +93,9 @@ impl Judge {
     /// The user, if the proof is seen to be right without a slow hash.
     fn recognise<'a>(&self, users: &'a Users, claim: Claim<'_>) -> Option<&'a Credentials> {
         users.find(claim.user).filter(|credentials| match (claim.proof, &credentials.secret) {
-            (Proof::Certificate, _) => true,
+            (Proof::Certificate, _) => claim.user != ANONYMOUS,
             (_, None) => claim.user == ANONYMOUS,
-            (_, Some(secret)) if secret.cost() == 0 => secret.verify(claim.password()),
+            (_, Some(secret)) if !secret.is_hash() => secret.verify(claim.password()),
             (_, Some(secret)) => self.tag(secret, claim).is_some_and(|tag| {
                 lock(&self.remembered).get(claim.user).is_some_and(|known| known.as_ref().ct_eq(tag.as_ref()).into())
             }),
@@ -100,7 +105,7 @@ impl Judge {
     /// Works out one hash, whether or not there is such a user.
     fn verify<'a>(&self, users: &'a Users, claim: Claim<'_>) -> Option<&'a Credentials> {
         let credentials = users.find(claim.user);
-        let Some(secret) = credentials.and_then(|it| it.secret.as_ref()).filter(|secret| secret.cost() > 0) else {
+        let Some(secret) = credentials.and_then(|it| it.secret.as_ref()).filter(|secret| secret.is_hash()) else {
             black_box(users.decoy.as_ref().map(|decoy| decoy.verify(claim.password())));
             return None;
         };
@@ -119,8 +124,8 @@ impl Judge {
     }
 }
 
-fn by_address(credentials: &Credentials, peer: IpAddr) -> Option<LoginVerdict> {
-    match credentials.hosts.check(peer) {
+fn by_address(credentials: &Credentials, peer: SocketAddr) -> Option<LoginVerdict> {
+    match credentials.hosts.check(peer.ip()) {
         Verdict::Allow => Some(LoginVerdict::Accepted),
         Verdict::Deny => Some(LoginVerdict::WrongHost),
         Verdict::NeedsNames => None,
@@ -149,7 +154,7 @@ mod tests {
     }
 
     fn claim<'a>(user: &'a str, proof: &'a Proof) -> Claim<'a> {
-        Claim { user, proof, peer: [127, 0, 0, 1].into() }
+        Claim { user, proof, peer: ([127, 0, 0, 1], 1).into() }
     }
 
     #[test]
@@ -170,6 +175,7 @@ mod tests {
             ("cert", password(""), WrongPassword),
             ("cert", Proof::Password(None), WrongPassword),
             ("anonymous", Proof::Anonymous, Accepted),
+            ("anonymous", Proof::Certificate, WrongPassword),
         ] {
             assert_eq!(judge.at_once(claim(user, &proof)), Some(verdict), "{user} with {proof:?}");
         }
@@ -209,7 +215,7 @@ mod tests {
         assert_eq!(judge.at_once(claim("ann", &password("wrong"))), Some(WrongPassword));
         assert_eq!(judge.at_once(claim("ann", &right)), None);
         assert_eq!(judge.at_length(claim("ann", &right)), Accepted);
-        assert_eq!(judge.at_length(Claim { peer: [127, 0, 0, 2].into(), ..claim("ann", &right) }), WrongHost);
+        assert_eq!(judge.at_length(Claim { peer: ([127, 0, 0, 2], 1).into(), ..claim("ann", &right) }), WrongHost);
     }
 
     #[test]

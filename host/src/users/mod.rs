@@ -1,13 +1,15 @@
 //! Users' secrets, and the checks of their logins. The core knows users' names and rights, and never a password.
 
+mod authenticator;
 mod checker;
 mod judge;
 mod secret;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-pub use self::checker::Checker;
+use self::authenticator::Authenticator;
 pub(crate) use self::secret::{Secret, hash};
+pub use self::{authenticator::Login, checker::Checker};
 use crate::access::HostAccess;
 
 /// The user of clients that give no name.
@@ -27,6 +29,7 @@ pub struct Users {
     by_name: Arc<BTreeMap<String, Credentials>>,
     /// The dearest hash to check. A refusal with no hash of its own checks this, so its time tells nothing.
     decoy: Option<Secret>,
+    authenticator: Option<Authenticator>,
 }
 
 impl Users {
@@ -36,6 +39,26 @@ impl Users {
         changed.map(|(name, _)| name.clone()).collect()
     }
 
+    /// Tells whether the name was free. If not, nothing changes.
+    pub(crate) fn add(&mut self, name: String, credentials: Credentials) -> bool {
+        if self.find(&name).is_some() {
+            return false;
+        }
+        let hashes = self.decoy.iter().chain(credentials.secret.iter().filter(|secret| secret.is_hash()));
+        self.decoy = hashes.max_by_key(|secret| secret.cost()).cloned();
+        Arc::make_mut(&mut self.by_name).insert(name, credentials);
+        true
+    }
+
+    pub(crate) fn set_authenticator(&mut self, decide: Arc<dyn Fn(&Login<'_>) -> bool + Send + Sync>) {
+        self.authenticator = Some(Authenticator(decide));
+    }
+
+    /// The application's authenticator, if it is the one to decide for this user.
+    fn authenticator_of(&self, name: &str) -> Option<&Authenticator> {
+        self.authenticator.as_ref().filter(|_| self.find(name).is_none_or(|credentials| credentials.secret.is_none()))
+    }
+
     fn find(&self, name: &str) -> Option<&Credentials> {
         self.by_name.get(name)
     }
@@ -43,10 +66,9 @@ impl Users {
 
 impl FromIterator<(String, Credentials)> for Users {
     fn from_iter<I: IntoIterator<Item = (String, Credentials)>>(users: I) -> Self {
-        let by_name = BTreeMap::from_iter(users);
-        let secrets = by_name.values().filter_map(|credentials| credentials.secret.as_ref());
-        let decoy = secrets.filter(|secret| secret.cost() > 0).max_by_key(|secret| secret.cost()).cloned();
-        Self { by_name: Arc::new(by_name), decoy }
+        let mut all = Self::default();
+        users.into_iter().for_each(|(name, credentials)| _ = all.add(name, credentials));
+        all
     }
 }
 

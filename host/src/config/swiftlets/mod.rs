@@ -7,6 +7,8 @@ mod forwarding;
 mod mqtt;
 mod net;
 mod queue_manager;
+#[cfg(test)]
+mod reference;
 mod routing;
 mod scheduler;
 mod sockets;
@@ -18,7 +20,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-pub(super) use self::bridge::MAX_CONNECTIONS;
+pub(super) use self::{
+    authentication::{PUBLIC, grant_filter},
+    bridge::MAX_CONNECTIONS,
+};
 use super::{
     Config, ConfigError, Note, Sources,
     de::{Context, Ignored, expect_tag},
@@ -111,6 +116,8 @@ struct Swiftlet<'a> {
 
 impl Swiftlet<'_> {
     fn read<T: DeserializeOwned>(&self) -> Result<Option<T>, ConfigError> {
+        #[cfg(test)]
+        reference::record::<T>(self.name);
         self.element.map(|element| self.context.read(element, self.name)).transpose()
     }
 }

@@ -2,6 +2,7 @@
 
 mod limits;
 mod neighbours;
+mod others;
 mod reference;
 mod reloads;
 mod rig;
@@ -24,9 +25,13 @@ fn grant(filter: &str) -> Grant {
 /// Each user is in a group of its own name, with all rights under one filter.
 fn with_users(users: &[(&str, &str)]) -> Settings {
     let user = |&(name, _): &(&str, _)| UserSettings { name: name.into(), group: name.into(), ..Default::default() };
-    let group = |&(name, filter): &(&str, _)| GroupSettings { name: name.into(), grants: vec![grant(filter)] };
+    let group =
+        |&(name, filter): &(&str, _)| GroupSettings { name: name.into(), grants: vec![grant(filter)], additive: false };
     let (users, groups) = (users.iter().map(user).collect(), users.iter().map(group).collect());
-    Settings { access: AccessSettings { enabled: true, users, groups, accounts: Vec::new() }, ..Settings::default() }
+    Settings {
+        access: AccessSettings { enabled: true, users, groups, ..AccessSettings::default() },
+        ..Settings::default()
+    }
 }
 
 fn login(user: &str, id: &str) -> Connect {

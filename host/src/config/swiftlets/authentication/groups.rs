@@ -22,6 +22,8 @@ pub(super) struct GroupElement {
     name: Name,
     #[serde(default)]
     topic_grants: Vec<GrantElement>,
+    #[serde(default)]
+    additive: bool,
     _queue_grants: Ignored,
 }
 
@@ -67,9 +69,10 @@ pub(in crate::config::swiftlets) struct Groups(BTreeMap<String, Result<(), Confi
 impl Groups {
     pub(super) fn read(elements: &[GroupElement], draft: &mut Draft) -> Self {
         let mut groups = BTreeMap::from([(PUBLIC.to_owned(), Ok(()))]);
-        for GroupElement { name: Name(name), topic_grants, .. } in elements {
+        for GroupElement { name: Name(name), topic_grants, additive, .. } in elements {
             let grants = topic_grants.iter().map(GrantElement::grant).collect::<Result<_, _>>();
-            let add = |grants| draft.config.router.access.groups.push(GroupSettings { name: name.clone(), grants });
+            let group = |grants| GroupSettings { name: name.clone(), grants, additive: *additive };
+            let add = |grants| draft.config.router.access.groups.push(group(grants));
             groups.insert(name.clone(), grants.map(add));
         }
         Self(groups)
@@ -86,7 +89,7 @@ impl Groups {
     }
 }
 
-fn filter(name: &str) -> Result<String, &'static str> {
+pub(in crate::config) fn filter(name: &str) -> Result<String, &'static str> {
     let filter = if name.contains(['/', '+', '#']) { name.into() } else { translate(name)? };
     if filter.match_indices("${").any(|(at, _)| !PLACEHOLDERS.iter().any(|known| filter[at..].starts_with(known))) {
         return Err("the placeholders are ${user}, ${client}, ${account} and ${router}");

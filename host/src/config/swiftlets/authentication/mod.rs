@@ -8,6 +8,7 @@ mod users;
 use serde::Deserialize;
 
 pub(super) use self::groups::Groups;
+pub(in crate::config) use self::groups::filter as grant_filter;
 use self::{
     groups::GroupElement,
     users::{LimitGroup, UserElement},
@@ -21,7 +22,7 @@ use crate::config::{
 };
 
 /// The group, and the resource limit group, of a user that names none. Each exists even if it is not written.
-const PUBLIC: &str = "public";
+pub(in crate::config) const PUBLIC: &str = "public";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]

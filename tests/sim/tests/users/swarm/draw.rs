@@ -40,7 +40,11 @@ fn grant(rng: &mut Rng) -> Grant {
 
 fn group(rng: &mut Rng, name: &str) -> GroupSettings {
     let wide = (rng.u8(..3) > 0).then(|| crate::grant("#"));
-    GroupSettings { name: name.into(), grants: (0..rng.u8(1..5)).map(|_| grant(rng)).chain(wide).collect() }
+    GroupSettings {
+        name: name.into(),
+        grants: (0..rng.u8(1..5)).map(|_| grant(rng)).chain(wide).collect(),
+        additive: false,
+    }
 }
 
 fn user(rng: &mut Rng, name: &str) -> UserSettings {
@@ -50,7 +54,7 @@ fn user(rng: &mut Rng, name: &str) -> UserSettings {
 
 pub(super) fn access(rng: &mut Rng) -> AccessSettings {
     let (users, groups) = (NAMES.map(|name| user(rng, name)).into(), GROUPS.map(|name| group(rng, name)).into());
-    AccessSettings { enabled: true, users, groups, accounts: Vec::new() }
+    AccessSettings { enabled: true, users, groups, ..AccessSettings::default() }
 }
 
 /// Draws a group's grants again, and may remove, move or bring back a user.

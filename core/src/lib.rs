@@ -64,6 +64,7 @@ mod report;
 mod router;
 mod session;
 mod settings;
+mod sparse;
 mod state;
 mod stats;
 mod status;

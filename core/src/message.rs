@@ -10,7 +10,7 @@ use crate::{
     codec::{as_fields, as_number},
 };
 
-/// A payload of this size or more is shared between its recipients, and a smaller one is copied.
+/// A payload of this size or more has a buffer of its own, which its recipients share. A smaller one is copied.
 pub(crate) const SHARE_FROM_BYTES: usize = 4096;
 
 /// A message's place in the router's one order. Numbers rise, and a stored one is never given out again.
@@ -33,6 +33,7 @@ impl From<Number> for u64 {
 }
 
 impl Number {
+    pub(crate) const ZERO: Self = Self(0);
     pub(crate) const MAX: Self = Self(u64::MAX);
 
     #[inline]

@@ -64,6 +64,7 @@ impl Router {
             forwarders: Default::default(),
             dead_letters: Default::default(),
             dials: Default::default(),
+            payloads: Default::default(),
             allowed: Default::default(),
             headroom: 0,
         };

@@ -29,6 +29,8 @@ pub(crate) enum Timer {
     Bridge(u32),
     /// A forwarder tries again.
     Forwarder(u32),
+    /// The spare buffers for large payloads are freed.
+    Payloads,
 }
 
 #[derive(Debug, Default)]

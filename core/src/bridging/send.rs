@@ -68,7 +68,7 @@ impl Sender<'_> {
         if enabled {
             subscribe(self.parts, self.index, self.connection, Direction::In);
             trim(self.parts, key);
-            if self.read_window().is_some() {
+            if self.read_window().is_some() && self.is_worth_filling()? {
                 while self.send_one().is_some() {}
             }
             trim(self.parts, key);
@@ -79,6 +79,12 @@ impl Sender<'_> {
         let next = [end, wire.next_ping, wire.quota_wait.filter(|at| *at > now)].into_iter().flatten().min()?;
         self.parts.timers.advance(Timer::Connection(self.connection), next);
         Some(())
+    }
+
+    /// Answers come one by one. A write for each would cost both ends more than the message does.
+    fn is_worth_filling(&mut self) -> Option<bool> {
+        let limit = usize::from(self.parts.connections[self.connection].window_limit);
+        Some(self.wire()?.awaited.len() < limit - limit / 8)
     }
 
     /// Reads the messages that an earlier connection left in the window. `None` until all are there.

@@ -8,10 +8,11 @@ use spinetail_proto_mqtt::{
     server::{Decoded, Inbound, Outbound, Request, client_id_hint},
 };
 
-use super::{Broker, Cause, close, connect, lifecycle, outlet::Outlet, publish, share, subscribe};
+use super::{Broker, Cause, close, connect, lifecycle, outlet::Outlet, payloads, publish, share, subscribe};
 use crate::{
     connection::{ConnectionKey, Pause, Phase},
     linking,
+    message::SHARE_FROM_BYTES,
 };
 
 /// Whether input may be set aside while the store or the client is behind.
@@ -44,7 +45,7 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
     }
     connection.heard = broker.parts.store.journal.now();
     let (mut inbound, mut tail) = (mem::take(&mut connection.inbound), mem::take(&mut connection.input));
-    let mut scratch = mem::take(&mut broker.scratch);
+    let (mut scratch, mut gathered) = (mem::take(&mut broker.scratch), None);
 
     while !(bytes.is_empty() && tail.is_empty()) {
         let source = if tail.is_empty() { bytes } else { &tail[..] };
@@ -71,6 +72,9 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
             Ok(Decoded::Incomplete { needed }) => {
                 let missing = needed - tail.len();
                 let (more, rest) = bytes.split_at(missing.min(bytes.len()));
+                if tail.is_empty() && needed >= SHARE_FROM_BYTES {
+                    tail = broker.parts.payloads.take(needed);
+                }
                 if tail.capacity() - tail.len() < more.len() {
                     // A header alone reserves little, whatever length it claims.
                     let step = broker.parts.connections.listener(key).input_step_bytes;
@@ -78,6 +82,10 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
                 }
                 tail.extend_from_slice(more);
                 bytes = rest;
+                if tail.len() == needed && needed >= SHARE_FROM_BYTES {
+                    gathered = Some(mem::take(&mut tail));
+                    break;
+                }
             }
             Err(error) => {
                 refuse_malformed(broker, key, &inbound, source, &error);
@@ -91,6 +99,18 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
     if !connection.is_closing() {
         (connection.inbound, connection.input) = (inbound, tail);
     }
+    if let Some(packet) = gathered {
+        feed_gathered(broker, key, packet, pace);
+        feed(broker, key, bytes, pace);
+    }
+}
+
+/// Handles a large packet that came in pieces. Its payload goes on in the same buffer.
+fn feed_gathered(broker: &mut Broker, key: ConnectionKey, packet: Vec<u8>, pace: Pace) {
+    let packet = payloads::share(&mut broker.parts, packet);
+    broker.gathered = Some(packet.clone());
+    feed(broker, key, &packet, pace);
+    broker.gathered = None;
 }
 
 /// The peer has closed its sending side, or the socket is `gone`.

@@ -13,6 +13,7 @@ mod input;
 mod lifecycle;
 pub(crate) mod login;
 mod outlet;
+mod payloads;
 mod publish;
 mod reload;
 mod retain;
@@ -61,6 +62,7 @@ pub(crate) struct Parts {
     pub(crate) forwarders: crate::forwarding::Forwarders,
     pub(crate) dead_letters: exit::DeadLetters,
     pub(crate) dials: alloc::collections::VecDeque<crate::Dial>,
+    pub(crate) payloads: payloads::Payloads,
     pub(crate) timers: Timers,
     pub(crate) report: Report,
     pub(crate) random: Random,
@@ -132,6 +134,8 @@ pub(crate) struct Broker {
     ended: Box<lifecycle::Ended>,
     /// For the properties of a packet that cannot be passed on as they lie.
     scratch: Vec<u8>,
+    /// The packet that is being handled, if it is large and has a buffer of its own.
+    gathered: Option<bytes::Bytes>,
     logins: login::Logins,
     pub(crate) stopping: bool,
 }
@@ -144,6 +148,7 @@ impl Broker {
             publisher: Publisher::default(),
             ended: Box::new(lifecycle::Ended::new(opened)),
             scratch: Vec::new(),
+            gathered: None,
             logins: Default::default(),
             stopping: false,
         }

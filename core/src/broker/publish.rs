@@ -16,6 +16,7 @@ use spinetail_proto_routing::CargoKind;
 use super::{
     Broker, Cause, Parts, close, deliver,
     guard::{self, Refusal},
+    payloads,
     retain::{self, Claim},
 };
 use crate::{
@@ -177,10 +178,12 @@ impl Publisher {
         message: &Message<'_>,
     ) -> Result<Batch, Refused> {
         let (topic, claim) = self.find(parts, &source, message);
-        let shared =
-            (message.payload.len() >= SHARE_FROM_BYTES && self.matches.len() > 1).then(|| message.payload_bytes());
+        let needs_copy = message.payload.len() >= SHARE_FROM_BYTES
+            && message.shared.is_none()
+            && self.matches.deliveries(message).any(|(key, _)| parts.state.queues[key].attached);
+        let copy = needs_copy.then(|| payloads::copy(parts, message.payload));
         parts.headroom = parts.headroom.saturating_sub((message.weight() as usize).saturating_mul(self.matches.len()));
-        let message = Message { topic, shared: shared.as_ref(), ..*message };
+        let message = Message { topic, shared: copy.as_ref().or(message.shared), ..*message };
 
         if message.qos == QoS::AtMostOnce {
             let number = parts.store.journal.next_number();
@@ -323,7 +326,7 @@ fn log_full_queue(parts: &mut Parts, key: QueueKey) {
 /// Handles a PUBLISH.
 #[inline]
 pub(super) fn receive(broker: &mut Broker, key: ConnectionKey, session_key: QueueKey, incoming: &Incoming<'_>) {
-    let Broker { parts, publisher, .. } = broker;
+    let Broker { parts, publisher, gathered, .. } = broker;
     let Incoming { qos, packet_id, .. } = *incoming;
     let is_qos2 = qos == QoS::ExactlyOnce;
     let mut hold = None;
@@ -351,7 +354,9 @@ pub(super) fn receive(broker: &mut Broker, key: ConnectionKey, session_key: Queu
         hold = (is_qos2 && parts.state.queues[session_key].durable).then_some(packet_id);
     }
 
-    let message = Message::new(incoming, parts.now());
+    let is_large = incoming.payload.len() >= SHARE_FROM_BYTES;
+    let shared = gathered.as_ref().filter(|_| is_large).map(|packet| packet.slice_ref(incoming.payload));
+    let message = Message { shared: shared.as_ref(), ..Message::new(incoming, parts.now()) };
     let source = Source::Client { session: session_key, hold };
     let verdict = guard::check_publish(parts, key, session_key, &message).map_err(Some);
     let (gate, reason) = match verdict.and_then(|()| publisher.publish(parts, source, &message).map_err(|Refused| None))

@@ -52,6 +52,7 @@ pub(crate) fn fire(broker: &mut Broker, timer: Timer) {
             Phase::Bridge(index) => crate::bridging::check(broker, index as usize, key),
             _ => check_connection(broker, key),
         },
+        Timer::Payloads => parts.payloads = Default::default(),
         Timer::Session(key) => lifecycle::expire_session(broker, key),
         Timer::Will(queue) => lifecycle::publish_will(broker, queue),
         Timer::Queue(key) => {

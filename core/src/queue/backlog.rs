@@ -7,7 +7,7 @@ use alloc::collections::VecDeque;
 use core::ops::Range;
 
 use super::{Place, Segment, Segments, Span, Spot};
-use crate::{clock::Time, codec::as_fields, message::Number};
+use crate::{clock::Time, codec::as_fields, message::Number, sparse::Blank};
 
 /// A message that the consumer has, and has not finished with.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +25,15 @@ pub(crate) struct Backlog {
     pub(crate) taken: VecDeque<Taken>,
     pub(crate) cursor: Number,
     pub(crate) totals: Totals,
+}
+
+impl Blank for Backlog {
+    const BLANK: &Self = &Self {
+        spans: VecDeque::new(),
+        taken: VecDeque::new(),
+        cursor: Number::ZERO,
+        totals: Totals { messages: 0, bytes: 0, share: 0, expires: None },
+    };
 }
 
 /// The sums over a backlog's spans.

@@ -30,6 +30,7 @@ use crate::{
     message::{Message, Number},
     network::PeerKey,
     random::SeededHash,
+    sparse::Sparse,
 };
 
 /// A consumer with room in the cache reads this much at a time, and reads ahead when half of it is left.
@@ -85,7 +86,7 @@ pub(crate) struct Queue {
     pub(crate) durable: bool,
     /// A consumer is connected, so messages are worth keeping in memory.
     pub(crate) attached: bool,
-    pub(crate) backlog: Backlog,
+    pub(crate) backlog: Sparse<Backlog>,
     /// Unset while nothing waits.
     pub(crate) line: Option<Box<Line>>,
     pub(crate) reading: Reading,
@@ -203,7 +204,7 @@ impl Queues {
                 id,
                 durable,
                 attached: false,
-                backlog: Backlog::default(),
+                backlog: Sparse::default(),
                 line: None,
                 reading: Reading::No,
                 trim_due: false,
@@ -239,7 +240,9 @@ impl Queues {
         self.change_line(key, |line, _| *line = Line::default());
         let mut queue = self.slots.remove(key.index());
         self.by_id.remove(&queue.id);
-        queue.backlog.clear(&mut self.segments);
+        if let Some(backlog) = queue.backlog.if_used() {
+            backlog.clear(&mut self.segments);
+        }
     }
 
     /// Gives a queue the positions that a checkpoint holds for it.
@@ -251,7 +254,7 @@ impl Queues {
         taken: Vec<Taken>,
         spans: Vec<Span>,
     ) {
-        let backlog = &mut self.slots[key.index()].backlog;
+        let backlog = &mut *self.slots[key.index()].backlog;
         (backlog.cursor, backlog.totals.expires, backlog.taken) = (cursor, expires, taken.into());
         backlog.spans.reserve_exact(spans.len());
         for span in spans {
@@ -263,7 +266,7 @@ impl Queues {
     /// Notes a message that is in the last segment.
     #[inline]
     pub(crate) fn store(&mut self, key: QueueKey, number: Number, message: &Message<'_>, spot: Spot) {
-        let (backlog, Some(segment)) = (&mut self.slots[key.index()].backlog, self.segments.all.last_mut()) else {
+        let (backlog, Some(segment)) = (&mut *self.slots[key.index()].backlog, self.segments.all.last_mut()) else {
             return;
         };
         if message.expiry.is_some() {

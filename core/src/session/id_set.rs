@@ -2,10 +2,16 @@
 
 use alloc::vec::Vec;
 
+use crate::sparse::Blank;
+
 #[derive(Debug, Default)]
 pub(crate) struct IdSet {
     /// In order: a block of 64 ids, and a bit for each. No block is empty.
     blocks: Vec<(u16, u64)>,
+}
+
+impl Blank for IdSet {
+    const BLANK: &Self = &Self { blocks: Vec::new() };
 }
 
 impl IdSet {

@@ -8,6 +8,7 @@ mod window;
 use alloc::{boxed::Box, collections::BTreeSet, vec::Vec};
 use core::{hash::BuildHasher, time::Duration};
 
+use ecow::EcoString;
 pub(crate) use group::{Group, Groups};
 use hashbrown::HashTable;
 use id_set::IdSet;
@@ -23,6 +24,7 @@ use crate::{
     message::OwnedMessage,
     queue::{QueueId, QueueKey},
     random::SeededHash,
+    sparse::Sparse,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(168 * 3600);
@@ -41,7 +43,7 @@ pub(crate) struct Will {
 #[derive(Debug, Default)]
 pub(crate) struct Session {
     /// See [`scoped_client_id`](crate::access::scoped_client_id).
-    pub(crate) client_id: Box<str>,
+    pub(crate) client_id: EcoString,
     pub(crate) owner: Option<Owner>,
     pub(crate) subscriptions: u32,
     /// Seconds that the client asked it to outlive its connection. A persistent MQTT 3 session has no such limit.
@@ -50,9 +52,9 @@ pub(crate) struct Session {
     pub(crate) connection: Option<ConnectionKey>,
     /// The batch of its latest change that an answer may depend on.
     pub(crate) gate: Batch,
-    pub(crate) window: Window,
+    pub(crate) window: Sparse<Window>,
     /// The ids of the client's QoS 2 messages that are published and not yet released.
-    pub(crate) held: IdSet,
+    pub(crate) held: Sparse<IdSet>,
     pub(crate) replays: Replays,
     pub(crate) groups: BTreeSet<QueueKey>,
     /// Some group has left it out of its rotation.

@@ -8,6 +8,7 @@ use crate::{
     journal::Batch,
     message::{Delivery, Message, Number, OwnedMessage},
     queue::{Item, QueueId},
+    sparse::Blank,
 };
 
 /// A window that holds this many bytes of parcels is full.
@@ -97,6 +98,10 @@ pub(crate) struct Window {
     /// This many ids from `next_id` on are known to be free.
     free_ids: u16,
     parcel_bytes: usize,
+}
+
+impl Blank for Window {
+    const BLANK: &Self = &Self { flights: VecDeque::new(), unsent: 0, next_id: 0, free_ids: 0, parcel_bytes: 0 };
 }
 
 impl Window {

@@ -165,7 +165,9 @@ impl Compaction {
         let file = ListedFile { id: self.id, packed: None, first: numbers.start, length: self.length };
         let mut pack = Segment::new(file, self.length);
         for queue in queues.iter_mut() {
-            queue.backlog.repack(&numbers, self.found.remove(&queue.id), &mut pack);
+            if let Some(backlog) = queue.backlog.if_used() {
+                backlog.repack(&numbers, self.found.remove(&queue.id), &mut pack);
+            }
         }
         pack.file.packed = Some(u32::try_from(pack.live_bytes).unwrap_or(u32::MAX));
         queues.segments.all.splice(self.run.clone(), [pack]).collect()

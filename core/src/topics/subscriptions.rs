@@ -6,8 +6,10 @@
 use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
 use core::hash::{BuildHasher, Hasher};
 
+use ecow::EcoString;
 use hashbrown::HashTable;
 use slab::Slab;
+use smallvec::SmallVec;
 use spinetail_proto_mqtt::{QoS, RetainHandling, SubscriptionOptions};
 
 use crate::{queue::QueueKey, random::SeededHash};
@@ -52,19 +54,27 @@ impl<K> Subscriber<K> {
 #[derive(Debug)]
 struct Node<K> {
     parent: NodeKey,
-    level: Box<str>,
+    level: EcoString,
     /// The children `+` and `#`.
     wildcards: [NodeKey; 2],
     /// The number of other children.
     literals: u32,
     /// The number of its subscribers that are sessions.
     sessions: u32,
-    subscribers: Vec<Subscriber<K>>,
+    /// Most filters have one subscriber, which needs no allocation.
+    subscribers: SmallVec<[Subscriber<K>; 1]>,
 }
 
 impl<K> Node<K> {
     fn new(parent: NodeKey, level: &str) -> Self {
-        Self { parent, level: level.into(), wildcards: [ROOT; 2], literals: 0, sessions: 0, subscribers: Vec::new() }
+        Self {
+            parent,
+            level: level.into(),
+            wildcards: [ROOT; 2],
+            literals: 0,
+            sessions: 0,
+            subscribers: SmallVec::new(),
+        }
     }
 }
 
@@ -205,7 +215,6 @@ impl<K: Copy + Ord> Subscriptions<K> {
         let place = *self.places.entry((subscriber.queue, node)).or_insert(subscribers.len() as u32) as usize;
         match subscribers.get_mut(place) {
             Some(old) => return *old = subscriber,
-            None if place == 0 => *subscribers = [subscriber].into(),
             None => subscribers.push(subscriber),
         }
         if subscriber.role == Role::Session {

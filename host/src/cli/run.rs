@@ -21,7 +21,7 @@ pub(super) struct Options {
     /// The IP address and port to serve, such as 0.0.0.0:1883. Port 0 takes a free one
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
-    /// How many threads serve sockets [default: number-selector-tasks, or 1]
+    /// How many threads serve sockets [default: number-selector-tasks, or one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }

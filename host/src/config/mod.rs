@@ -32,6 +32,9 @@ pub use self::{
 };
 use crate::schedule::Schedules;
 
+/// Beyond this many, event loops would mostly wait for the one router.
+const MAX_DEFAULT_LOOPS: usize = 16;
+
 /// Everything that a configuration file decides. The default serves 127.0.0.1:1883.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -123,7 +126,8 @@ impl Config {
 
     /// How many threads serve sockets.
     pub fn event_loops(&self) -> usize {
-        self.threads.map_or(1, NonZeroUsize::get)
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MAX_DEFAULT_LOOPS);
+        self.threads.map_or_else(cores, NonZeroUsize::get)
     }
 
     /// Obeys `--listen`: moves the first listener to `address` with its access list and limits, or adds one if there

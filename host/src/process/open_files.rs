@@ -36,7 +36,14 @@ pub(crate) struct SocketBudget {
 /// The right to keep one socket open, until dropped.
 #[derive(Debug)]
 pub(crate) struct Permit {
-    _counted: Arc<()>,
+    counted: Arc<()>,
+}
+
+impl Permit {
+    /// How many there are, with this one.
+    pub(crate) fn open_sockets(&self) -> usize {
+        Arc::strong_count(&self.counted) - 1
+    }
 }
 
 impl SocketBudget {
@@ -60,7 +67,7 @@ impl SocketBudget {
     }
 
     pub(crate) fn take(&mut self) -> Option<Permit> {
-        (Arc::strong_count(&self.permits) <= self.capacity).then(|| Permit { _counted: Arc::clone(&self.permits) })
+        (Arc::strong_count(&self.permits) <= self.capacity).then(|| Permit { counted: Arc::clone(&self.permits) })
     }
 }
 

@@ -4,19 +4,15 @@
 //! destination, limits and the exit status are the caller's.
 
 mod embedded;
+mod placement;
 mod runtime;
 mod stopper;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    thread,
-};
+use std::{sync::Arc, thread};
 
 use spinetail_core::{Recovery, Router};
 
+use self::placement::Placement;
 pub use self::{
     embedded::{BrokerError, Embedded, Started},
     runtime::{Console, ConsoleContext, Runtime},
@@ -98,7 +94,7 @@ impl Blueprint {
         config.notes.iter().for_each(log::note);
         let volume = storage.claim()?;
         let bound = ListenerId::all(&config).map(|id| Bound::new(id, &config)).collect::<Result<Vec<_>, _>>()?;
-        let (threads, file_limit) = (config.event_loops(), open_files::limit());
+        let (threads, file_limit) = (mailboxes.len(), open_files::limit());
         let budget = SocketBudget::new(file_limit, spare_files + reserved_files(runtime, &config))?;
         let (program, version) = (runtime.program, env!("CARGO_PKG_VERSION"));
         tracing::info!("{program} {version} starting as router {:?}, with {storage}", config.router.name);
@@ -131,9 +127,9 @@ impl Blueprint {
         broker.attend(ConsoleContext { config: &config, data_directory: storage.path(), has_config_file, operator })?;
 
         let listeners = bound.into_iter().map(Bound::listen).collect::<Result<_, _>>()?;
-        let arrivals = AtomicUsize::new(0);
+        let placement = Placement::new(&config, threads);
         let gate = Gate::new(config, budget, move |arrival| {
-            mailboxes[arrivals.fetch_add(1, Ordering::Relaxed) % threads].post(Message::Arrival(arrival));
+            mailboxes[placement.choose(&arrival)].post(Message::Arrival(arrival));
         });
         let mut entrance = Some((listeners, gate));
         let worker = |index| Worker { hub: Arc::clone(&broker.hub), index, clock, entrance: entrance.take() };

@@ -1,0 +1,36 @@
+//! A part that most of its owners never use. Idle connections are counted in tens of thousands.
+
+use alloc::boxed::Box;
+use core::ops::{Deref, DerefMut};
+
+/// A type whose default can be read without making one.
+pub(crate) trait Blank: Default + 'static {
+    const BLANK: &'static Self;
+}
+
+/// Takes one word until it is first borrowed for a change.
+#[derive(Debug, Default)]
+pub(crate) struct Sparse<T>(Option<Box<T>>);
+
+impl<T> Sparse<T> {
+    /// For a change that would leave a blank as it is.
+    pub(crate) fn if_used(&mut self) -> Option<&mut T> {
+        self.0.as_deref_mut()
+    }
+}
+
+impl<T: Blank> Deref for Sparse<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.0.as_deref().unwrap_or(T::BLANK)
+    }
+}
+
+impl<T: Blank> DerefMut for Sparse<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.get_or_insert_default()
+    }
+}

@@ -6,7 +6,7 @@ use crate::{
     Runtime, Storage,
     config::Config,
     error::Error,
-    process::{self, log, open_files, signals},
+    process::{self, log, open_files, service, signals},
     startup::{Blueprint, Load},
 };
 
@@ -15,7 +15,7 @@ pub(super) struct Options {
     /// The configuration file [default: none, which serves 127.0.0.1:1883]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Where messages and sessions are stored [default: spinetail in the user's data directory]
+    /// Where messages and sessions are stored [default: $SPINETAIL_DATA_DIR, or spinetail in the user's data directory]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// The IP address and port to serve, such as 0.0.0.0:1883. Port 0 takes a free one
@@ -44,9 +44,15 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
     let load = options.config.is_some().then(|| Box::new(move || configure(&options)) as Load);
     let blueprint = Blueprint::new(runtime, config, storage, load);
     let (stopper, reloads) = (blueprint.stopper(), blueprint.reloads());
-    signals::watch(move || stopper.stop(), move || drop(reloads.request()))?;
+    let stop = move || {
+        service::stopping();
+        stopper.stop();
+    };
+    signals::watch(stop, move || drop(reloads.request()))?;
     open_files::raise_limit();
-    blueprint.build()?.run()
+    let broker = blueprint.build()?;
+    service::ready();
+    broker.run()
 }
 
 fn configure(options: &Options) -> Result<Config, Error> {

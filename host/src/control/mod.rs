@@ -20,4 +20,5 @@ pub(crate) use {
     command::{Queue, Request, Response, Route, execute},
     forwarders::Forwarder,
     server::{MAX_OPEN_FILES, serve},
+    socket::NAME as SOCKET_NAME,
 };

@@ -16,7 +16,7 @@ use std::{
 
 use socket2::{Domain, SockAddr, Socket, Type};
 
-const NAME: &str = "control.sock";
+pub(crate) const NAME: &str = "control.sock";
 const BACKLOG: i32 = 128;
 
 /// Removes the file when dropped, so that a stopped broker's directory holds only plain files.

@@ -111,6 +111,7 @@ impl Setup {
             }
         };
         command.current_dir(self.dir()).env("HOME", self.dir()).env_remove("XDG_DATA_HOME").env_remove("RUST_LOG");
+        command.env_remove("SPINETAIL_DATA_DIR").env_remove("NOTIFY_SOCKET");
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
         command
     }

@@ -18,6 +18,7 @@ mod matching;
 mod properties;
 mod queue_limits;
 mod retained;
+mod service;
 mod sessions;
 mod shared_subscriptions;
 mod size_limits;

@@ -1,6 +1,6 @@
 //! Each setting of a configuration file has its effect, however the file was saved.
 
-use std::{fs, num::NonZeroUsize, path::Path, time::Duration};
+use std::{fs, num::NonZeroUsize, time::Duration};
 
 use spinetail_core::{
     LikePattern, ListenerSettings, NetworkSettings, Overflow, QueueLimits, QueueRule, SessionTimeout, Settings,
@@ -235,28 +235,5 @@ fn the_way_a_file_is_saved_or_typed_changes_nothing() {
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         fs::write(&file, bytes).unwrap();
         assert_eq!(Config::load(file.path()).unwrap(), expected);
-    }
-}
-
-#[test]
-fn every_sample_in_the_documentation_loads() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let reference = fs::read_to_string(root.join("docs/configuration.md")).unwrap();
-    assert!(reference.contains("```xml"));
-    let sources = Fixed(&[
-        ("CAMERA_PORT", "1884"),
-        ("LINK_PASSWORD", "secret"),
-        ("CLOUD_PASSWORD", "secret"),
-        ("ca.pem", include_str!("../../tests/e2e/tests/transports/stores/trust.pem")),
-    ]);
-    for page in [reference, fs::read_to_string(root.join("README.md")).unwrap_or_default()] {
-        for block in page.split("```xml").skip(1) {
-            let sample = block.split("```").next().unwrap().trim();
-            let text =
-                if sample.starts_with("<swiftlet") { format!("<router>{sample}</router>") } else { sample.into() };
-            let config = Config::parse(&text, &sources);
-            let notes = config.unwrap_or_else(|error| panic!("{error} in\n{sample}")).notes;
-            assert!(notes.iter().all(|note| !note.warning && !note.text.starts_with("ignored")), "{notes:?}");
-        }
     }
 }

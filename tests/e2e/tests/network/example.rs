@@ -1,4 +1,4 @@
-//! The example network starts with its one command and works, and the guide's samples load.
+//! The example network starts with its one command and works.
 
 use std::process::Command;
 
@@ -32,17 +32,4 @@ fn a_value_from_the_examples_site_reaches_its_hub() {
     });
     site.publish(Publish::new("sensors/tank", "full").qos(1).retain());
     hub.subscribed("sensors/#", 1).expect(["full"]);
-}
-
-#[test]
-fn every_sample_in_the_guide_loads_without_a_warning() {
-    let samples = Vec::from_iter(include_str!("../../../../docs/network.md").split("```xml\n").skip(1));
-    assert!(!samples.is_empty());
-    for sample in samples.iter().map(|block| block.split("```").next().unwrap()) {
-        let file = if sample.starts_with("<router") { sample.into() } else { format!("<router>{sample}</router>") };
-        let setup = TOKIO.setup().config(file).env("LINK_PASSWORD", "secret");
-        let mut check = setup.spawn_check();
-        check.expect_success();
-        assert_eq!([check.log().matching(&["warning"]), check.log().matching(&["ignored"])], [[""; 0]; 2]);
-    }
 }

@@ -108,7 +108,8 @@ fn brokers(stated: &At<Name>) -> Result<String, ConfigError> {
 fn options(route: &Route, gives_up: bool, sources: &dyn Sources) -> Result<Options, ConfigError> {
     let mut options = Options::new(route.timeout(), gives_up);
     let mut own = security(route, sources)?;
-    own.extend(route.compression.as_ref().map(|it| ("compression.type", format!("{:?}", it.value).to_lowercase())));
+    let compression = route.compression.as_ref().filter(|it| !matches!(it.value, Compression::None));
+    own.extend(compression.map(|it| ("compression.type", format!("{:?}", it.value).to_lowercase())));
     for (name, value) in own {
         options.set(name, &value).map_err(|problem| route.name.error(format!("for {name}, {problem}")))?;
     }

@@ -98,3 +98,4 @@ pub use spinetail_proto_routing::{
 };
 pub use stats::{Counters, DropReason, Stats};
 pub use status::{BridgeStatus, ForgetError, ForwarderStatus, QueueStatus, ReplayError, RouteStatus};
+pub use store::{BackupError, BackupFile, BackupProgress, BackupStep, UNFINISHED_BACKUP};

@@ -445,6 +445,16 @@ impl Router {
             .collect()
     }
 
+    /// The map of the network, as [`Query::Map`](crate::inspect::Query::Map) gives it.
+    pub fn map(&mut self, now: Now) -> crate::inspect::NetworkMap {
+        self.at(now, |broker| linking::map(&mut broker.parts))
+    }
+
+    /// Takes one step of a backup, whose files the host copies from the data directory meanwhile.
+    pub fn backup(&mut self, now: Now, step: crate::BackupStep) -> Result<crate::BackupProgress, crate::BackupError> {
+        self.at(now, |broker| broker.parts.store.backup(step, &mut broker.parts.random))
+    }
+
     /// Counts what the router holds. This walks all connections and queues, so it is not for every turn.
     pub fn stats(&self) -> Stats {
         let Parts { state, store, connections, links, report, .. } = &self.broker.parts;

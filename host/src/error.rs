@@ -24,6 +24,8 @@ pub(crate) enum Error {
     Listen { listener: String, address: SocketAddr, source: io::Error },
     #[error("the limit of {limit} open files leaves none for clients: raise it above {needed}, as with ulimit -n")]
     TooFewFiles { limit: usize, needed: usize },
+    #[error("cannot write the man pages to {path:?}: {source}; choose a folder that you may write to")]
+    ManPages { path: PathBuf, source: io::Error },
     #[error("cannot {action}: {source}")]
     System { action: &'static str, source: io::Error },
     #[error("the disk failed while stopping: acknowledged messages are safe, but the latest changes may not be stored")]
@@ -38,6 +40,8 @@ pub(crate) enum Error {
     Client(#[from] crate::client::Error),
     #[error(transparent)]
     Control(#[from] ControlError),
+    #[error(transparent)]
+    Backup(#[from] crate::disk::CopyError),
     #[error("the configuration was not reloaded, and the old one still holds: {0}")]
     NotReloaded(Box<Self>),
     #[error("the broker was started without --config, so there is no file to read")]
@@ -59,7 +63,7 @@ impl Error {
 
 fn open_advice(error: &OpenError) -> &'static str {
     match error {
-        OpenError::NewerFormat { .. } => "",
+        OpenError::NewerFormat { .. } | OpenError::UnfinishedBackup => "",
         OpenError::Disk(_) => "; check the disk and the files' permissions",
     }
 }

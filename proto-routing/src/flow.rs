@@ -48,6 +48,11 @@ impl<T> Sender<T> {
         }
     }
 
+    /// Whether the receiver is full, and has said so.
+    pub fn is_paused(&self) -> bool {
+        self.paused
+    }
+
     /// Whether another transfer may be sent.
     pub fn has_room(&self) -> bool {
         match self.stated {

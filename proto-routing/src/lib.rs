@@ -32,6 +32,6 @@ pub mod path;
 
 pub use error::Error;
 pub use frame::{
-    Cargo, CargoKind, Deframer, Envelope, Frame, Hello, Limits, Position, Reach, Receipt, Route, Stretch, Update,
-    Version, Wish,
+    Cargo, CargoKind, Condition, Deframer, Envelope, Frame, Hello, Limits, Position, Reach, Reading, Receipt, Report,
+    Route, Stretch, Survey, Update, Version, Wish,
 };

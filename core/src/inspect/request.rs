@@ -72,6 +72,8 @@ pub enum Query {
     Links,
     /// Every live route, and the last path of each other router that is known.
     Routes,
+    /// The whole router network. Asking has the other routers surveyed, which costs a little traffic on each link.
+    Map,
     /// Bridges, in the order of the settings.
     Bridges,
     /// Forwarders, in the order of the settings.
@@ -101,6 +103,7 @@ pub enum Query {
 
 /// An order. Each is answered by [`Answer::Done`](super::Answer::Done).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Command {
     /// Starts moving what a queue holds now. Dead letters go back to the queue that they came from, and `unroutable`
@@ -169,6 +172,7 @@ pub const MAX_PAGE_BYTES: usize = 1 << 20;
 
 /// Which rows of a long list are wanted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Listing {
     /// Only rows that contain this text, in either ASCII case.
@@ -192,6 +196,7 @@ impl Default for Listing {
 
 /// What to sort by. Rows that are equal in it, or have no such figure, go by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Sort {
     /// The client id or the queue's name.

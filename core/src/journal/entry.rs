@@ -113,6 +113,8 @@ stored_enum! {
         63 => Mailed { queue: QueueId },
         /// It last joined on this listener, which has an entry for it, or with no name on one that has none.
         65 => Joined { queue: QueueId, listener: &'a str },
+        /// The last route to it ended at `lost`, or with `None` one is up.
+        66 => Contact { queue: QueueId, lost: Option<Time> },
         /// An operator has forgotten it, when its interest was at `version`.
         64 => Forget { queue: QueueId, version: Version },
     }
@@ -161,6 +163,7 @@ impl Entry<'_> {
             | Self::Subscribed { queue, .. }
             | Self::Missed { queue, .. }
             | Self::Joined { queue, .. }
+            | Self::Contact { queue, .. }
             | Self::Mailed { queue } => Some(queue),
         }
     }

@@ -50,7 +50,7 @@ impl Links {
     }
 
     /// Whether the link's neighbour may announce, and send in the name of, this router.
-    fn speaks_for(&self, link: ConnectionKey, router: &str) -> bool {
+    pub(super) fn speaks_for(&self, link: ConnectionKey, router: &str) -> bool {
         self.confinement(link)
             .is_none_or(|it| it.router == router || it.speaks_for.iter().any(|pattern| pattern.matches(router)))
     }
@@ -159,6 +159,7 @@ pub(super) fn admits(parts: &mut Parts, link: ConnectionKey, frame: &Frame<'_>) 
         Frame::Receipt(receipt) => {
             (receipt.destination, is_known(receipt.origin) && path::names(receipt.trail).all(is_known))
         }
+        Frame::Survey(survey) => return Ok(parts.links.speaks_for(link, survey.asker)),
         Frame::Outdated { router, held, .. } => {
             return Ok(*network.name == *router && held.generation <= network.lineage.generation.max(1 << 34));
         }

@@ -12,7 +12,7 @@ use spinetail_proto_routing::{Deframer, Error, Frame, handshake::MAX_FRAME_BYTES
 use super::{
     announce, arrive, confine, join,
     link::{Link, Stage},
-    receipts, routes,
+    receipts, routes, survey,
 };
 use crate::{
     broker::{Broker, Cause, close},
@@ -154,6 +154,8 @@ fn handle(broker: &mut Broker, key: ConnectionKey, frame: &Frame<'_>, body: &[u8
             joined.turns.extend(joined.blocked.drain(..));
         }
         Frame::Receipt(ref receipt) => receipts::take(parts, receipt),
+        Frame::Survey(ref request) => survey::request(parts, key, request),
+        Frame::Report(ref report) => survey::report(parts, key, report),
         Frame::Hello { .. } | Frame::Proof(_) | Frame::Close { .. } | Frame::Compressed(_) => {
             return Err(Error::Protocol("a frame of the handshake came after its end"));
         }

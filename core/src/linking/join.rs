@@ -196,6 +196,7 @@ fn join(parts: &mut Parts, key: ConnectionKey, terms: Terms) -> Option<()> {
         receiver: Default::default(),
         refused: Default::default(),
         paced_until: now,
+        allowance: super::survey::Allowance::new(terms.bandwidth),
         terms,
     }));
     routes::link_up(parts, key);

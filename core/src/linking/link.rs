@@ -81,6 +81,8 @@ pub(super) struct Joined {
     pub(super) refused: (Box<str>, u64),
     /// Flow control confirms nothing before this.
     pub(super) paced_until: Time,
+
+    pub(super) allowance: super::survey::Allowance,
 }
 
 #[derive(Debug)]

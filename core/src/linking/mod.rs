@@ -3,6 +3,7 @@
 //! `join` opens and ends links, which `dial` asks for. `routes` and `announce` tell routers of each other and of what
 //! they want. A message flows one way: `steer` chooses its routers, `send` puts it on a link, `arrive` relays or applies
 //! it, and `receipts` frees it at its origin. `values` brings retained values to routers that come to want them.
+//! `survey` gathers the figures for a map of it all.
 
 mod announce;
 mod arrive;
@@ -18,6 +19,7 @@ mod reload;
 mod routes;
 mod send;
 mod steer;
+mod survey;
 mod values;
 
 use alloc::{
@@ -42,6 +44,7 @@ use spinetail_proto_routing::{
     interest::Interest,
 };
 pub(crate) use steer::{Address, address, steer};
+pub(crate) use survey::map;
 pub(crate) use values::resend_later;
 
 use crate::{
@@ -75,6 +78,8 @@ pub(crate) enum NetworkTimer {
     PayValues,
     /// Retained QoS 0 changes are sent again.
     ResendValues,
+    /// What is left of old surveys is forgotten.
+    Surveys,
 }
 
 /// The links, and all else about the network that ends with the process.
@@ -108,6 +113,7 @@ pub(crate) struct Links {
     quiet_until: Time,
     /// For the messages of the envelope that is being made.
     cargo: Vec<u8>,
+    surveys: survey::Surveys,
 }
 
 impl Links {
@@ -159,6 +165,7 @@ impl Links {
             owing: state.network.keys().filter(|key| !state.network[*key].owed.is_empty()).collect(),
             quiet_until: Time::default(),
             cargo: Vec::new(),
+            surveys: Default::default(),
         }
     }
 
@@ -207,6 +214,7 @@ pub(crate) fn fire(broker: &mut crate::broker::Broker, timer: NetworkTimer) {
         NetworkTimer::Generation => announce::raise_generation(parts),
         NetworkTimer::Receipt(key) => receipts::overdue(parts, key),
         NetworkTimer::Gap(key) => arrive::gap_stays(parts, key),
+        NetworkTimer::Surveys => survey::forget_old(parts),
         NetworkTimer::PayValues => values::pay(parts),
         NetworkTimer::ResendValues => {
             for key in parts.state.network.keys() {

@@ -12,9 +12,10 @@ use super::{NetworkTimer, id_of, peer_named, receipts, send, values};
 use crate::{
     DropReason, Event,
     broker::Parts,
+    clock::Time,
     connection::ConnectionKey,
     journal::Entry,
-    network::{Offer, PeerKey, Way},
+    network::{Contact, Offer, PeerKey, Way},
     timer::Timer,
 };
 
@@ -41,7 +42,12 @@ pub(super) fn link_down(parts: &mut Parts, link: ConnectionKey, neighbour: PeerK
         .keys()
         .filter(|key| network[*key].offers.extract_if(.., |offer| offer.link == link).count() > 0)
         .collect();
-    lost.into_iter().for_each(|key| reroute(parts, key));
+    network[neighbour].unlinked = Some(parts.store.journal.now());
+    for key in lost {
+        // A link that died silently is closed some keepalives after its last byte.
+        note_contact(parts, key, parts.connections[link].heard);
+        reroute(parts, key);
+    }
     reroute_behind(parts, neighbour);
 }
 
@@ -107,8 +113,19 @@ fn compare_interest(parts: &mut Parts, link: ConnectionKey, key: PeerKey, route:
     }
 }
 
+/// Stores that a router has got its first live route, or has lost its last, which was up `until` then.
+fn note_contact(parts: &mut Parts, key: PeerKey, until: Time) {
+    let peer = &parts.state.network[key];
+    if peer.offers.is_empty() == (peer.contact == Contact::Live) {
+        let entry = Entry::Contact { queue: id_of(parts, key), lost: peer.offers.is_empty().then_some(until) };
+        // What a failing disk cannot take would pile up in memory.
+        if parts.store.is_failing() { parts.state.apply(&entry) } else { parts.note(&entry) }
+    }
+}
+
 /// Works out how messages go to a router, and acts on a change.
 pub(super) fn reroute(parts: &mut Parts, key: PeerKey) {
+    note_contact(parts, key, parts.now());
     let (network, now) = (&parts.state.network, parts.now());
     let peer = &network[key];
     // Among equals the path in use stays, and on it the latest link, since an earlier one may be dead.

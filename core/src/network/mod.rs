@@ -18,11 +18,11 @@ use core::{
 pub(crate) use groups::RemoteGroups;
 pub(crate) use lineage::Lineage;
 pub(crate) use outbound::Sent;
-pub(crate) use peer::{Offer, Owed, Peer, Way};
+pub(crate) use peer::{Contact, Offer, Owed, Peer, Way};
 pub(crate) use rules::{Rules, encode_bound, encode_rule, is_bound, is_bound_by};
 pub(crate) use stored::Tag;
 
-use crate::{Settings, queue::QueueKey, random::SeededHash};
+use crate::{Settings, clock::Time, queue::QueueKey, random::SeededHash};
 
 /// No more routers than this are learnt.
 const MAX_PEERS: usize = 65_535;
@@ -98,6 +98,13 @@ impl Network {
     /// In the order of their names.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Peer> {
         self.by_name.values().map(|key| &self[*key])
+    }
+
+    /// Routes that were up when the router died lasted at least until it `last_wrote`.
+    pub(crate) fn lose_contact(&mut self, last_wrote: Time) {
+        for peer in self.peers.iter_mut().filter(|peer| peer.contact == Contact::Live) {
+            peer.contact = Contact::Lost(last_wrote);
+        }
     }
 
     fn insert(&mut self, name: &str, queue: QueueKey) -> Option<PeerKey> {

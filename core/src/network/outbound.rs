@@ -56,6 +56,12 @@ impl Outbound {
         self.log_bytes
     }
 
+    /// The part of the queue that a neighbour has confirmed, as far as this start knows.
+    pub(crate) fn handed_on(&self) -> Sent {
+        let is_handed = |sent: &&Sent| self.handed.is_some_and(|handed| sent.last <= handed.number.into());
+        self.log.iter().take_while(is_handed).copied().fold(Sent::default(), Sent::and)
+    }
+
     pub(crate) fn oldest_sent(&self) -> Option<Sent> {
         self.log.front().copied()
     }

@@ -1,11 +1,12 @@
 //! One other router.
 
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
+use core::time::Duration;
 
 use spinetail_proto_routing::{Limits, Version, interest::Interest};
 
 use super::{Rules, inbound::Inbound, outbound::Outbound};
-use crate::{connection::ConnectionKey, journal::Batch, message::Number, queue::QueueKey};
+use crate::{clock::Time, connection::ConnectionKey, journal::Batch, message::Number, queue::QueueKey};
 
 /// A live route, as one link has announced it.
 #[derive(Debug)]
@@ -29,6 +30,21 @@ pub(crate) struct Way {
     pub(crate) limits: Limits,
     /// The path's link, and then those of equal paths that share its transfers.
     pub(crate) links: Vec<ConnectionKey>,
+}
+
+/// When a router could last be reached. It is stored only when a route comes or goes, so an idle link costs no write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contact {
+    Never,
+    Live,
+    Lost(Time),
+}
+
+impl Contact {
+    /// Set for a router that is away.
+    pub(crate) fn lost(self) -> Option<Time> {
+        if let Self::Lost(at) = self { Some(at) } else { None }
+    }
 }
 
 /// Retained values that a router has yet to be sent.
@@ -66,6 +82,9 @@ pub(crate) struct Peer {
     /// The last path that worked, and what it takes. Empty if there was none.
     pub(crate) last_path: Box<str>,
     pub(crate) last_limits: Limits,
+    pub(crate) contact: Contact,
+    /// When a link to it last ended, since this start.
+    pub(crate) unlinked: Option<Time>,
     pub(crate) offers: Vec<Offer>,
     pub(crate) way: Way,
     /// Counts transfers, to give the way's links turns.
@@ -102,6 +121,8 @@ impl Peer {
             forgotten: None,
             last_path: Box::default(),
             last_limits: Limits::default(),
+            contact: Contact::Never,
+            unlinked: None,
             offers: Vec::new(),
             way: Way::default(),
             stripe: 0,
@@ -134,6 +155,12 @@ impl Peer {
             .filter(|offer| offer.path == self.name)
             .max_by_key(|offer| offer.serial)
             .map(|offer| offer.link)
+    }
+
+    /// Whether a link to it is up, or is missed. One that another route has replaced is missed for a day.
+    pub(crate) fn is_neighbour(&self, now: Time) -> bool {
+        let is_recent = |at| now.since(at) < Duration::from_secs(24 * 3600);
+        self.is_known() && (self.way.path == self.name || self.unlinked.is_some_and(is_recent))
     }
 
     /// Its queues.

@@ -5,7 +5,7 @@ use alloc::{boxed::Box, vec::Vec};
 use spinetail_proto_mqtt::topic::{split_shared, validate_filter};
 use spinetail_proto_routing::{CargoKind, Frame, Limits, Position, Update, Version, Wish, interest::Fit};
 
-use super::{Network, Owed, Peer, PeerKey, Rules, is_bound, is_local};
+use super::{Contact, Network, Owed, Peer, PeerKey, Rules, is_bound, is_local};
 use crate::{
     codec::{as_fields, as_number},
     journal::Entry,
@@ -89,6 +89,7 @@ impl Network {
                 peer.outbound.diverted.insert(number);
             }
             Entry::Joined { listener, .. } => peer.listener = listener.into(),
+            Entry::Contact { lost, .. } => peer.contact = lost.map_or(Contact::Live, Contact::Lost),
             Entry::Applied { position, .. } => peer.inbound.advance(position),
             Entry::Owe { filter, since, .. } => {
                 let since = peer.owed.get(filter).map_or(since, |owed| owed.since.min(since));
@@ -173,6 +174,9 @@ impl Network {
             });
             put(&peer.stream_entry(queue));
             put(&Entry::Joined { queue, listener: &peer.listener });
+            if peer.contact != Contact::Never {
+                put(&Entry::Contact { queue, lost: peer.contact.lost() });
+            }
             peer.outbound.diverted.iter().for_each(|number| put(&Entry::Diverted { queue, number: *number }));
             peer.inbound.applied.iter().for_each(|position| put(&Entry::Applied { queue, position: *position }));
             peer.owed.iter().for_each(|(filter, owed)| put(&Entry::Owe { queue, filter, since: owed.since }));

@@ -18,7 +18,7 @@ use crate::{
     clock::Clock,
     journal::{Batch, FORMAT_PREFIX, FORMAT_VERSION, FileIds, SECTOR, Scan, replace_file},
     random::Random,
-    store::Opening,
+    store::{Opening, UNFINISHED_BACKUP},
 };
 
 /// Why a store cannot be opened. It has not been changed.
@@ -34,6 +34,9 @@ pub enum OpenError {
         /// This release's version.
         supported: u32,
     },
+    /// The directory is a backup that was interrupted.
+    #[error("it is a backup that was never finished, and lacks files: remove it, and take another")]
+    UnfinishedBackup,
     /// A file could not be read, for a reason other than damage.
     #[error("{0}")]
     Disk(DiskError),
@@ -175,6 +178,7 @@ impl Recovery {
             Some(found) if found > FORMAT_VERSION => {
                 return Err(OpenError::NewerFormat { found, supported: FORMAT_VERSION });
             }
+            _ if bytes == UNFINISHED_BACKUP.as_bytes() => return Err(OpenError::UnfinishedBackup),
             _ if self.files.keys().all(|file| matches!(file, FileName::Spare(_))) => {}
             _ => {
                 self.replay.damage(FileName::Format, 0..self.length(FileName::Format));
@@ -235,7 +239,8 @@ impl Recovery {
 
     /// Gives the router, whose first events tell what was found. It writes nothing until its disk jobs are run.
     pub fn finish(mut self, now: Now) -> Router {
-        let (state, mut stamp, report) = self.replay.finish();
+        let (mut state, mut stamp, report) = self.replay.finish();
+        state.network.lose_contact(stamp.moment.time);
         let mut clock = Clock::resume(stamp.moment, now);
         stamp.moment = clock.advance(now);
 

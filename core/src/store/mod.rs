@@ -1,5 +1,6 @@
 //! The store at work: it ends segments, hands out disk jobs, and knows how much more it can take.
 
+mod backup;
 mod checkpoint;
 mod compaction;
 mod loader;
@@ -10,6 +11,7 @@ mod upkeep;
 use alloc::{vec, vec::Vec};
 use core::mem;
 
+pub use backup::{BackupError, BackupFile, BackupProgress, BackupStep, UNFINISHED_BACKUP};
 use loader::Loader;
 pub(crate) use recycler::SizedFile;
 use space::Space;
@@ -20,6 +22,7 @@ use crate::{
     clock::{Time, earlier},
     journal::{Batch, Entry, FileIds, Journal, Stamp},
     queue::{QueueKey, Queues, Segment},
+    random::Random,
     report::Report,
     state::State,
 };
@@ -87,10 +90,10 @@ impl Store {
         self.space.room(self.journal.total_bytes())
     }
 
-    /// The same, counting the dead letters that would make way.
+    /// The same, counting the dead letters and the backups that would make way.
     #[inline]
     pub(crate) fn room_for_queues(&self) -> u64 {
-        self.room() + self.space.dead_letter_bytes
+        self.room() + self.space.dead_letter_bytes + self.space.backup_bytes
     }
 
     /// Whether this many more bytes can be stored.
@@ -191,6 +194,7 @@ impl Store {
         let checkpoints = 2 * next + 2 * next.saturating_sub(last);
         let used = self.settled_bytes(&state.queues) + u64::from(self.journal.position()) + checkpoints;
         self.space.set_used(used, self.journal.total_bytes());
+        self.space.backup_bytes = self.upkeep.recycler.held_bytes();
         self.journal.segment_bytes = self.space.segment_bytes();
         self.reclaiming &= self.is_nearly_full() && !self.is_failing();
     }
@@ -230,6 +234,7 @@ impl Store {
             self.loader.deadline(&state.queues, now),
             upkeep,
             self.next_measure(),
+            self.upkeep.backups.deadline(),
             changed,
         ]
         .into_iter()
@@ -244,6 +249,9 @@ impl Store {
         let now = self.journal.now();
         if mem::take(&mut state.queues.segments.changed) {
             self.upkeep.note_activity(now);
+        }
+        if let Some(lease_ends) = self.upkeep.backups.deadline() {
+            self.limit_backups(lease_ends <= now);
         }
         if !self.stopping
             && let Some((ticket, ops)) = self.loader.poll(&mut state.queues, &mut self.journal, &mut self.woken)
@@ -264,6 +272,34 @@ impl Store {
         self.next_measure().filter(|at| *at <= now)?;
         self.space.measuring = true;
         Some(job(Lane::Read, vec![DiskOp::Measure { total_bytes: 0, free_bytes: 0 }]))
+    }
+
+    /// Takes one step of a backup.
+    pub(crate) fn backup(&mut self, step: BackupStep, random: &mut Random) -> Result<BackupProgress, BackupError> {
+        let (now, is_failing, backups) = (self.journal.now(), self.is_failing(), &mut self.upkeep.backups);
+        let answer = match step {
+            BackupStep::Begin if is_failing => Err(BackupError::DiskFailing),
+            BackupStep::Begin => backups.begin(random.draw(), now),
+            BackupStep::List { id } => backups.step(id, None, now),
+            BackupStep::Copied { id, files } => backups.step(id, Some(files), now),
+        };
+        if backups.want_checkpoint() {
+            self.upkeep.review_by(now);
+        }
+        self.upkeep.release_copied();
+        answer
+    }
+
+    /// Ends the backups whose lease is over, and those whose files are in the way.
+    fn limit_backups(&mut self, has_expired: bool) {
+        let is_in_the_way = self.pressure() >= Pressure::Full && self.upkeep.recycler.held_bytes() > 0;
+        if is_in_the_way {
+            self.upkeep.backups.give_up();
+        }
+        if is_in_the_way || has_expired {
+            self.upkeep.backups.expire(self.journal.now());
+            self.upkeep.release_copied();
+        }
     }
 
     fn poll_upkeep(&mut self, state: &mut State, report: &mut Report) -> Option<Vec<DiskOp>> {
@@ -348,6 +384,7 @@ impl Store {
         };
         if let Some(error) = failure {
             report.disk_failed(error, now);
+            self.upkeep.backups.disk_failed();
             // A full volume is the likeliest cause, and the cure needs no certainty.
             self.upkeep.recycler.drop_spares();
             self.upkeep.recycler.drop_ballast();

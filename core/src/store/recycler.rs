@@ -1,7 +1,7 @@
 //! Files that the store no longer needs. Each is kept until a checkpoint without it is synced and its reads have
 //! returned, and is then removed, or kept as a spare: overwriting a file is several times quicker than growing one.
 
-use alloc::{vec, vec::Vec};
+use alloc::{collections::BTreeSet, vec, vec::Vec};
 
 use super::loader::Loader;
 use crate::{
@@ -25,6 +25,8 @@ enum Job {
 pub(super) struct Recycler {
     /// The last synced checkpoint may still need these.
     retired: Vec<SizedFile>,
+    /// Only a backup still needs these.
+    held: Vec<SizedFile>,
     released: Vec<SizedFile>,
     spares: Vec<(FileId, u32)>,
     /// Holds space on the volume, and is removed when others have filled it, so that the store can still be drained.
@@ -47,8 +49,18 @@ impl Recycler {
     }
 
     /// A checkpoint that was taken after all were retired is synced.
-    pub(super) fn release_retired(&mut self) {
-        self.released.append(&mut self.retired);
+    pub(super) fn release_retired(&mut self, needed: &BTreeSet<FileName>) {
+        self.held.append(&mut self.retired);
+        self.release_held(needed);
+    }
+
+    /// Lets go of what was kept for backups, which have yet to copy only the `needed` files.
+    pub(super) fn release_held(&mut self, needed: &BTreeSet<FileName>) {
+        self.released.extend(self.held.extract_if(.., |(file, _)| !needed.contains(file)));
+    }
+
+    pub(super) fn held_bytes(&self) -> u64 {
+        total(&self.held)
     }
 
     pub(super) fn retired_bytes(&self) -> u64 {
@@ -62,7 +74,7 @@ impl Recycler {
             Some(Job::Recycle((_, length), _)) => *length,
             Some(Job::Ballast(_)) | None => 0,
         };
-        total(&self.retired) + total(&self.released) + in_job
+        total(&self.retired) + total(&self.held) + total(&self.released) + in_job
     }
 
     /// The bytes that are kept for later.

@@ -5,6 +5,7 @@ use alloc::{vec, vec::Vec};
 use core::{mem, time::Duration};
 
 use super::{
+    backup::Backups,
     checkpoint::Checkpoint,
     compaction::{Compaction, Policy, SETTLE},
     loader::Loader,
@@ -56,6 +57,7 @@ pub(super) enum Pressure {
 pub(super) struct Upkeep {
     pub(super) ids: FileIds,
     pub(super) recycler: Recycler,
+    pub(super) backups: Backups,
     task: Option<Task>,
     out: Option<Out>,
     /// The latest synced checkpoint. Unset until the one that opens the store is.
@@ -82,6 +84,7 @@ impl Upkeep {
         let mut upkeep = Self {
             ids,
             recycler,
+            backups: Backups::default(),
             task,
             out,
             checkpoint,
@@ -139,6 +142,13 @@ impl Upkeep {
 
     pub(super) fn review_by(&mut self, at: Time) {
         self.review_at = earlier(self.review_at, Some(at));
+    }
+
+    /// Frees the files that backups have ceased to need.
+    pub(super) fn release_copied(&mut self) {
+        if self.recycler.held_bytes() > 0 {
+            self.recycler.release_held(&self.backups.needed());
+        }
     }
 
     pub(super) fn is_quiet(&self, now: Time) -> bool {
@@ -220,7 +230,8 @@ impl Upkeep {
         let has_shrunk = self.next_checkpoint_bytes(state) < size / 2 && size > segment_bytes / 8;
         let worth_checkpoint = replay.max(reclaimable) >= 2 * segment_bytes.max(size)
             || (quiet || pressure >= Pressure::Tight) && (reclaimable > size / 2 || has_shrunk)
-            || pressure == Pressure::Full && reclaimable > 0;
+            || pressure == Pressure::Full && reclaimable > 0
+            || self.backups.want_checkpoint();
         let has_backlog = sealed.iter().map(|segment| segment.live_bytes).sum::<u64>() > segment_bytes;
         let policy = Policy { segment_bytes, now, tight: pressure >= Pressure::Tight };
 
@@ -245,6 +256,7 @@ impl Upkeep {
         all[sealed].file.length = journal.length();
         self.recycler.retire(all.extract_if(..sealed, |segment| segment.spans == 0).map(|segment| sized(&segment)));
         let (checkpoint, ops) = Checkpoint::take(state, journal.stamp(), &mut self.ids);
+        self.backups.checkpoint_taken(checkpoint.files(), &state.queues.segments.all);
         self.taken_at = (journal.total_bytes(), state.size_estimate());
         self.task = Some(Task::Checkpoint { checkpoint, ops, gate: journal.gate() });
     }
@@ -268,7 +280,8 @@ impl Upkeep {
         match self.task.take_if(|_| out == Out::Task) {
             Some(Task::Checkpoint { checkpoint, .. }) if succeeded => {
                 self.recycler.retire(self.checkpoint.replace(checkpoint).iter().flat_map(Checkpoint::files));
-                self.recycler.release_retired();
+                self.backups.checkpoint_stored();
+                self.recycler.release_retired(&self.backups.needed());
                 journal.release();
             }
             // No later state can stand in for it: the batches since then wait for it.

@@ -1,15 +1,19 @@
 //! The command line, which is the same for every runtime.
 
+mod backup;
 mod bench;
 mod bridges;
 mod check;
+mod data_directory;
 mod forwarders;
 mod import;
+mod manual;
 mod messages;
 mod operate;
 mod passwd;
 mod run;
 mod show;
+mod target;
 mod verify;
 
 use std::{
@@ -20,6 +24,7 @@ use std::{
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::data_directory::{data_directory, running_broker};
 use crate::{Runtime, config::Config, error::Error, process::log};
 
 /// A durable MQTT broker and store-and-forward router
@@ -61,18 +66,23 @@ enum Command {
     Forwarders(forwarders::Command),
     #[command(flatten)]
     Bridges(bridges::Command),
+    /// Copy a running broker's store into a new data directory
+    Backup(backup::Options),
     /// Put load on any MQTT broker, and measure what it delivers
-    Bench(bench::Options),
+    #[command(disable_help_flag = true)]
+    Bench(Box<bench::Options>),
     /// Work on a data directory that no broker is using
     #[command(subcommand)]
     Store(StoreCommand),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 #[derive(Debug, Subcommand)]
 enum StoreCommand {
     /// Read every record and report any damage, changing nothing
     Verify {
-        /// The data directory [default: spinetail in the user's data directory]
+        /// The data directory [default: $SPINETAIL_DATA_DIR, or spinetail in the user's data directory]
         #[arg(value_name = "DIR")]
         directory: Option<PathBuf>,
         /// The same as DIR
@@ -92,7 +102,11 @@ pub fn main(runtime: Runtime) -> ExitCode {
         Command::Check { config } => check::check(&config).map(|()| ExitCode::SUCCESS),
         Command::Import { file } => import::import(&file).map(|()| ExitCode::SUCCESS),
         Command::Messages(command) => messages::run(*command),
+        Command::Backup(options) => backup::backup(&options).map(|()| ExitCode::SUCCESS),
         Command::Bench(options) => bench::bench(&options),
+        Command::Manual(command) => {
+            manual::write(command, Arguments::command().name(runtime.program)).map(|()| ExitCode::SUCCESS)
+        }
         Command::Passwd => passwd::passwd().map(|()| ExitCode::SUCCESS),
         Command::Bridges(command) => bridges::run(command).map(|()| ExitCode::SUCCESS),
         Command::Forwarders(command) => forwarders::operate(command).map(|()| ExitCode::SUCCESS),
@@ -110,11 +124,6 @@ pub fn main(runtime: Runtime) -> ExitCode {
 
 fn load(path: &Path) -> Result<Config, Error> {
     Config::load(path).map_err(|error| Error::Config(error.to_string()))
-}
-
-fn data_directory(given: Option<PathBuf>) -> Result<PathBuf, Error> {
-    let path = given.or_else(|| Some(dirs::data_dir()?.join("spinetail"))).ok_or(Error::NoDataDirectory)?;
-    Ok(std::path::absolute(&path).unwrap_or(path))
 }
 
 /// Prints a command's result. A reader that has seen enough, such as `head`, is no failure.

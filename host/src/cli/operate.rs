@@ -48,7 +48,7 @@ pub(super) enum Command {
 /// Whom to ask, and how to show the answer.
 #[derive(Debug, clap::Args)]
 pub(super) struct Broker {
-    /// The broker's data directory [default: spinetail in the user's data directory]
+    /// The broker's data directory [default: $SPINETAIL_DATA_DIR, or your own broker's, or the service's]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// Print JSON, for scripts
@@ -57,8 +57,12 @@ pub(super) struct Broker {
 }
 
 impl Broker {
+    pub(super) fn directory(&self) -> Result<PathBuf, Error> {
+        super::running_broker(self.data_dir.clone())
+    }
+
     pub(super) fn ask(&self, request: &Request) -> Result<Response, Error> {
-        Ok(control::ask(&super::data_directory(self.data_dir.clone())?, request)?)
+        Ok(control::ask(&self.directory()?, request)?)
     }
 
     pub(super) fn print(&self, for_scripts: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<(), Error> {

@@ -13,6 +13,7 @@ pub(crate) enum Request {
     Queues,
     Forget { router: String },
     Reload,
+    Backup { step: spinetail_core::BackupStep },
     Forwarders,
     SetForwarder { name: String, enabled: bool },
     Bridges,
@@ -30,6 +31,7 @@ pub(crate) enum Response {
         messages: u64,
     },
     Reloaded(Reloaded),
+    Backup(spinetail_core::BackupProgress),
     Forwarders(Vec<Forwarder>),
     Bridges(Vec<Bridge>),
     /// How many dead letters are being moved back.
@@ -87,6 +89,9 @@ pub(crate) fn execute(Operator { remote, reloads }: &mut Operator, request: Requ
             remote.with_router(|router, now| bridges::set(router, now, name, *quiesced))
         }
         Request::Replay { queue } => remote.with_router(|router, now| bridges::replay(router, now, queue)),
+        Request::Backup { step } => remote.with_router(|router, now| router.backup(now, *step)).map(|result| {
+            result.map_or_else(|error| Response::Refused(format!("no backup was made: {error}")), Response::Backup)
+        }),
         Request::Reload => reloads
             .request()
             .recv()

@@ -1,5 +1,6 @@
 //! The data directory: its lock, the router's disk jobs as system calls, and the threads that run them.
 
+mod copy;
 mod descriptors;
 mod directory;
 mod lanes;
@@ -9,6 +10,7 @@ mod read;
 mod tests;
 mod volume;
 
+pub(crate) use copy::{CopyError, StoreCopy};
 pub use volume::Storage;
 pub(crate) use {directory::Directory, lanes::Lanes, volume::Volume};
 

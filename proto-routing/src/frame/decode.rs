@@ -9,7 +9,8 @@ use nom::{
 };
 
 use super::{
-    Envelope, Frame, Hello, Limits, MAGIC, Position, Reach, Receipt, Route, Stretch, Update, Version, Wish, kind,
+    Condition, Envelope, Frame, Hello, Limits, MAGIC, Position, Reach, Reading, Receipt, Report, Route, Stretch,
+    Survey, Update, Version, Wish, kind,
 };
 use crate::{Error, path};
 
@@ -83,6 +84,25 @@ fn update(input: &[u8]) -> Parsed<'_, Update<'_>> {
     Ok((input, Update { version, since, changes }))
 }
 
+fn reading(input: &[u8]) -> Parsed<'_, (&str, Reading)> {
+    let conditions = [Condition::Down, Condition::Up, Condition::Paused];
+    let condition = be_u8.map_opt(|byte| conditions.get(usize::from(byte)).copied());
+    let (input, (neighbour, condition, round_trip_ms, away_ms, messages, bytes, backlog_messages, backlog_bytes)) =
+        (name, condition, be_u32, optional(be_u64), be_u64, be_u64, be_u64, be_u64).parse(input)?;
+    let reading = Reading { condition, round_trip_ms, away_ms, messages, bytes, backlog_messages, backlog_bytes };
+    Ok((input, (neighbour, reading)))
+}
+
+fn report(input: &[u8]) -> Parsed<'_, Report<'_>> {
+    let readings = verify(rest, |readings: &[u8]| readings.len() <= Report::MAX_BYTES);
+    let (input, (asker, router, taken_ms, readings)) = (name, name, be_u64, readings).parse(input)?;
+    let mut unchecked = readings;
+    while !unchecked.is_empty() {
+        (unchecked, _) = reading(unchecked)?;
+    }
+    Ok((input, Report { asker, router, taken_ms, readings }))
+}
+
 fn fields(kind: u8, input: &[u8]) -> Parsed<'_, Frame<'_>> {
     match kind {
         kind::HELLO => {
@@ -116,6 +136,10 @@ fn fields(kind: u8, input: &[u8]) -> Parsed<'_, Frame<'_>> {
                 (name, name, names, optional(position), optional(be_u32)).parse(input)?;
             Ok((input, Frame::Receipt(Receipt { origin, destination, trail, applied, missing })))
         }
+        kind::SURVEY => (name, name, be_u8)
+            .map(|(asker, router, hops_left)| Frame::Survey(Survey { asker, router, hops_left }))
+            .parse(input),
+        kind::REPORT => report.map(Frame::Report).parse(input),
         _ => fail(),
     }
 }
@@ -169,11 +193,21 @@ impl<'a> Hello<'a> {
 impl<'a> Update<'a> {
     /// Each entry: the number of its latest change, its state and its text.
     pub fn entries(&self) -> impl Iterator<Item = (u64, Wish, &'a str)> + use<'a> {
-        let mut input = self.changes;
-        core::iter::from_fn(move || {
-            let (rest, entry) = change(input).ok()?;
-            input = rest;
-            Some(entry)
-        })
+        each(self.changes, change)
     }
+}
+
+impl<'a> Report<'a> {
+    /// Each neighbour's name, with its reading.
+    pub fn entries(&self) -> impl Iterator<Item = (&'a str, Reading)> + use<'a> {
+        each(self.readings, reading)
+    }
+}
+
+fn each<'a, T>(mut input: &'a [u8], item: fn(&'a [u8]) -> Parsed<'a, T>) -> impl Iterator<Item = T> {
+    core::iter::from_fn(move || {
+        let (rest, found) = item(input).ok()?;
+        input = rest;
+        Some(found)
+    })
 }

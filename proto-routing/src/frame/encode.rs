@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use bytes::BufMut;
 
-use super::{Envelope, Frame, Hello, Limits, MAGIC, Position, Stretch, Update, Version, Wish, kind};
+use super::{Envelope, Frame, Hello, Limits, MAGIC, Position, Reading, Report, Stretch, Update, Version, Wish, kind};
 
 fn text(out: &mut Vec<u8>, text: &str) {
     out.put_u32(text.len() as u32);
@@ -148,6 +148,19 @@ impl Frame<'_> {
                 optional(out, receipt.missing, Vec::put_u32);
                 kind::RECEIPT
             }
+            Self::Survey(survey) => {
+                name(out, survey.asker);
+                name(out, survey.router);
+                out.push(survey.hops_left);
+                kind::SURVEY
+            }
+            Self::Report(report) => {
+                name(out, report.asker);
+                name(out, report.router);
+                out.put_u64(report.taken_ms);
+                out.extend_from_slice(report.readings);
+                kind::REPORT
+            }
         }
     }
 }
@@ -175,5 +188,18 @@ impl Update<'_> {
         changes.put_u64(number);
         changes.push(wish as u8);
         text(changes, entry);
+    }
+}
+
+impl Report<'_> {
+    /// Appends one entry to the `readings` of a report.
+    pub fn put_entry(readings: &mut Vec<u8>, neighbour: &str, reading: &Reading) {
+        name(readings, neighbour);
+        readings.push(reading.condition as u8);
+        readings.put_u32(reading.round_trip_ms);
+        optional(readings, reading.away_ms, Vec::put_u64);
+        for figure in [reading.messages, reading.bytes, reading.backlog_messages, reading.backlog_bytes] {
+            readings.put_u64(figure);
+        }
     }
 }

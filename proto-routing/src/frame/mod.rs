@@ -4,9 +4,11 @@ mod cargo;
 mod decode;
 mod deframer;
 mod encode;
+mod survey;
 
 pub use cargo::{Cargo, CargoKind};
 pub use deframer::Deframer;
+pub use survey::{Condition, Reading, Report, Survey};
 
 use crate::handshake::MAX_ANCESTORS;
 
@@ -31,6 +33,8 @@ mod kind {
     pub(super) const PAUSED: u8 = 36;
     pub(super) const RESUME: u8 = 37;
     pub(super) const RECEIPT: u8 = 38;
+    pub(super) const SURVEY: u8 = 48;
+    pub(super) const REPORT: u8 = 49;
 }
 
 /// One frame, borrowed from its bytes.
@@ -71,6 +75,10 @@ pub enum Frame<'a> {
     Resume,
     /// How far a destination has applied a stream.
     Receipt(Receipt<'a>),
+    /// Asks a router for the figures of its links.
+    Survey(Survey<'a>),
+    /// Gives them.
+    Report(Report<'a>),
 }
 
 /// What a router says about itself, and asks of a link.

@@ -2,6 +2,7 @@
 
 mod clients;
 mod explanation;
+mod map;
 mod messages;
 mod neighbours;
 mod status;
@@ -10,6 +11,7 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 
 pub use clients::{Connection, Session, Subscription};
 pub use explanation::{Explanation, Permission, Recipient, RecipientKind};
+pub use map::{MapLink, MapLinkEnd, MapLinkState, MapRouter, MapRouterState, NetworkMap};
 pub use messages::{Data, Message, Messages, Queue, QueueKind, TopicLevel};
 pub use neighbours::{Backlog, Bridge, Forwarder, Link, LinkState, Route};
 use serde::{Deserialize, Serialize};
@@ -55,6 +57,8 @@ answers! {
     Links(Vec<Link>),
     /// Routes, by destination and then shortest first.
     Routes(Vec<Route>),
+    /// The map of the network.
+    Map(NetworkMap),
     /// Bridges.
     Bridges(Vec<Bridge>),
     /// Forwarders.
@@ -72,6 +76,7 @@ pub const PREVIEW_BYTES: usize = 1024;
 
 /// Part of a long list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "{T}Page"))]
 pub struct Page<T> {
     /// Its rows.
     pub items: Vec<T>,
@@ -84,6 +89,7 @@ pub struct Page<T> {
 
 /// What a command has done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Done {
     /// The messages that it has discarded, or has begun to replay.
     pub messages: u64,
@@ -91,6 +97,7 @@ pub struct Done {
 
 /// Something that is counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Figure {
     /// Since the router started, or since what it belongs to began.
     pub total: u64,
@@ -100,6 +107,7 @@ pub struct Figure {
 
 /// What has gone each way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Traffic {
     /// Messages to this router.
     pub received: Figure,

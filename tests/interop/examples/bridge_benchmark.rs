@@ -8,11 +8,14 @@
 
 use std::{
     net::{SocketAddr, TcpListener},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use clap::{Parser, ValueEnum};
-use spinetail_e2e::{network::TOKIO, prelude::*};
+use spinetail_e2e::{
+    network::{Proxy, TOKIO},
+    prelude::*,
+};
 use spinetail_interop::Mosquitto;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -26,6 +29,12 @@ struct Arguments {
     /// The broker that both bridges send to
     #[arg(long, default_value = "mosquitto")]
     remote: Product,
+    /// Any running broker instead, which must be able to queue the whole backlog for one client
+    #[arg(long, value_name = "ADDR", conflicts_with = "remote")]
+    remote_address: Option<SocketAddr>,
+    /// Milliseconds to add to each round trip between bridge and remote
+    #[arg(long, value_name = "MS")]
+    round_trip: Option<u64>,
     /// The backlog, at QoS 1
     #[arg(long, default_value = "100000", value_parser = clap::value_parser!(u32).range(2..))]
     messages: u32,
@@ -77,9 +86,10 @@ impl Arguments {
 
     /// Gives messages per second.
     fn run(&self, bridge: Product) -> f64 {
-        match self.remote {
-            Product::Spinetail => self.drain(bridge, TOKIO.start().address()),
-            Product::Mosquitto => self.drain(bridge, Mosquitto::start(&self.mosquitto_limit()).address()),
+        match (self.remote_address, self.remote) {
+            (Some(address), _) => self.drain(bridge, address),
+            (_, Product::Spinetail) => self.drain(bridge, TOKIO.start().address()),
+            (_, Product::Mosquitto) => self.drain(bridge, Mosquitto::start(&self.mosquitto_limit()).address()),
         }
     }
 
@@ -87,6 +97,12 @@ impl Arguments {
         let reader = || Client::connect(remote, V5, Connect::new("reader").persistent());
         reader().subscribed("up/#", 1).disconnect();
         let mut ends = Client::connect(remote, V5, Connect::new("ends")).subscribed("up/end", 0);
+        let line = self.round_trip.map(|millis| {
+            let proxy = Proxy::to(remote);
+            proxy.delay(Duration::from_millis(millis) / 2);
+            proxy
+        });
+        let remote = line.as_ref().map_or(remote, Proxy::address);
         let mute = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let nowhere = mute.local_addr().expect("a bound socket");
         let clock = |start: &mut dyn FnMut(), ends: &mut Client| {
@@ -131,6 +147,5 @@ fn main() {
         rates.sort_by(f64::total_cmp);
         f64::midpoint(rates[(rates.len() - 1) / 2], rates[rates.len() / 2])
     });
-    let (remote, ratio) = (arguments.remote, ours / theirs);
-    println!("medians into {remote:?}: Spinetail {ours:.0}, Mosquitto {theirs:.0} messages/s, a ratio of {ratio:.2}");
+    println!("medians: Spinetail {ours:.0}, Mosquitto {theirs:.0} messages/s, a ratio of {:.2}", ours / theirs);
 }

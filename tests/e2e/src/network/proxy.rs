@@ -83,6 +83,11 @@ impl Proxy {
         proxy
     }
 
+    /// One in front of any server.
+    pub fn to(server: SocketAddr) -> Self {
+        Self::new(Target(Arc::new(Mutex::new(Some(server)))))
+    }
+
     /// What a connector dials.
     pub fn address(&self) -> SocketAddr {
         self.address

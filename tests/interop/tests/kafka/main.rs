@@ -209,6 +209,52 @@ fn the_black_list_covers_a_broker_that_the_cluster_advertises() {
     expect_all(&cluster, 10);
 }
 
+#[test]
+fn a_route_logs_in_over_tls_and_a_wrong_password_or_issuer_costs_no_message() {
+    let (files, authority) = (tempfile::tempdir().unwrap(), Authority::new("ours"));
+    std::fs::write(files.path().join("ca.pem"), authority.pem()).unwrap();
+    std::fs::write(files.path().join("other.pem"), Authority::new("theirs").pem()).unwrap();
+    ["server", "client"].into_iter().for_each(|name| authority.issue(name).write(files.path(), name));
+    for mechanism in ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] {
+        let (cluster, at) = (cluster(1, 2), files.path().display());
+        let mut python = Command::new("python3");
+        python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/kafka-gateway/gateway.py"));
+        python.args([cluster.bootstrap_servers().trim_start_matches("127.0.0.1:"), "right"]).arg(files.path());
+        let gateway = Process::spawn(python);
+        let address = gateway.log().expect(&["listening on"]).replace("listening on ", "");
+        let config = |issuer, password| {
+            let more = format!(
+                r#"trust-store="{at}/{issuer}.pem" certificate="{at}/client.crt" private-key="{at}/client.key"
+                   user="user" password="{password}" sasl-mechanism="{mechanism}" maximum-redeliveries="0""#
+            );
+            with_routes("", &[&route(&address, &more)])
+        };
+        let broker = Binary { threads: Some(3), ..TOKIO }.start_with(config("other", "right"));
+        publish(&broker, 0..100);
+        assert_eq!(await_error(&broker, "lake", "certificate verify failed")["queued"], 100);
+        reload(&broker, config("ca", "wrong"));
+        assert_eq!(await_error(&broker, "lake", "wrong password")["queued"], 100);
+        reload(&broker, config("ca", "right"));
+        publish(&broker, 100..1000);
+        assert_eq!(await_empty(&broker)["dead_letters"], 0);
+        gateway.log().expect(&["logged in with", mechanism]);
+        assert_eq!(expect_all(&cluster, 1000), 0);
+    }
+}
+
+#[test]
+fn messages_for_a_topic_that_does_not_exist_yet_wait_for_it() {
+    let cluster = cluster(1, 1);
+    cluster.topic_error("lake", RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART).unwrap();
+    let route = route(cluster.bootstrap_servers(), r#"maximum-redeliveries="0" timeout="1000""#);
+    let broker = TOKIO.start_with(with_routes("", &[&route]));
+    publish(&broker, 0..100);
+    assert_eq!(await_error(&broker, "lake", "Kafka")["queued"], 100);
+    cluster.topic_error("lake", RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR).unwrap();
+    assert_eq!(await_empty(&broker)["dead_letters"], 0);
+    assert_eq!(expect_all(&cluster, 100), 0);
+}
+
 /// The mock cluster has neither TLS nor SASL.
 #[test]
 fn a_route_with_tls_or_sasl_sends_nothing_without_them_and_says_why() {

@@ -65,6 +65,8 @@ pub struct Hello<'a> {
     pub receive_maximum: Option<u16>,
     /// The largest packet that it takes.
     pub max_packet_bytes: Option<u32>,
+    /// How many topic aliases the server may use. They are not resolved, so a message's topic may then be empty.
+    pub alias_maximum: u16,
     /// Its user name.
     pub user_name: Option<&'a str>,
     /// Its password.
@@ -164,11 +166,12 @@ pub enum Decoded<'a> {
     Incomplete { needed: usize },
 }
 
-/// One connection to a server. It allows the server no topic aliases, and buffers nothing.
+/// One connection to a server. It keeps no topic aliases, and buffers nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Client {
     decoder: Decoder,
     keep_alive: u16,
+    alias_maximum: u16,
     is_accepted: bool,
 }
 
@@ -181,6 +184,7 @@ impl Client {
             expiry,
             hello.receive_maximum.map(Property::ReceiveMaximum),
             hello.max_packet_bytes.map(Property::MaximumPacketSize),
+            (hello.alias_maximum > 0).then_some(Property::TopicAliasMaximum(hello.alias_maximum)),
         ];
         let (listed, mut buffer) = (Vec::from_iter(listed.into_iter().flatten()), Vec::new());
         let properties = Properties::build(&listed, Place::Packet(PacketType::Connect), Sender::Client, &mut buffer)?;
@@ -201,6 +205,7 @@ impl Client {
         Ok(Self {
             decoder: Decoder { version, sender: Sender::Server, max_packet_bytes },
             keep_alive,
+            alias_maximum: hello.alias_maximum,
             is_accepted: false,
         })
     }
@@ -223,8 +228,8 @@ impl Client {
             (Packet::Disconnect(notice), _) => Response::Disconnect(notice.reason),
             (Packet::Publish(packet::Publish { topic, payload, properties, qos, retain, packet_id, dup: _ }), true) => {
                 let Sorted { forwarded, expiry, alias, .. } = Sorted::new(properties, scratch);
-                if let Some(alias) = alias {
-                    return Err(Error::AliasOutOfRange { alias, maximum: 0 });
+                if let Some(alias) = alias.filter(|&alias| alias > self.alias_maximum) {
+                    return Err(Error::AliasOutOfRange { alias, maximum: self.alias_maximum });
                 }
                 Response::Publish(Incoming { topic, payload, properties: forwarded, expiry, qos, retain, packet_id })
             }

@@ -104,6 +104,7 @@ pub(crate) fn dialled(broker: &mut Broker, index: usize, result: Result<SocketAd
         user_name: settings.user.as_deref(),
         password: settings.password.as_ref().map(|password| &password.0[..]),
         will: None,
+        alias_maximum: 0,
     };
     match parts.connections.port(key).write_raw(|out| Client::connect(&hello, out)) {
         Ok(_) if broker.stopping || !bridge.dialler.enabled => {

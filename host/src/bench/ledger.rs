@@ -4,13 +4,13 @@ use std::{collections::BTreeMap, time::Duration};
 
 use hdrhistogram::Histogram;
 
-use super::{Plan, Shape, stamp::Stamp};
+use super::{Extent, Plan, STAMP_BYTES, Shape, stamp::Stamp};
 
 /// The result of a run. All but `sent` and `unsent` count deliveries, of which one message may have many.
 #[derive(Clone, Debug)]
 pub(crate) struct Tally {
     pub(crate) sent: u64,
-    /// Due at a fixed rate, and never taken by the broker.
+    /// Due, and never taken by the broker.
     pub(crate) unsent: u64,
     pub(crate) unacknowledged: u64,
     /// Without duplicates.
@@ -18,8 +18,11 @@ pub(crate) struct Tally {
     pub(crate) lost: u64,
     pub(crate) duplicated: u64,
     pub(crate) reordered: u64,
-    /// Until the last delivery, and at least the planned duration.
+    /// Subscriptions that were made and ended meanwhile.
+    pub(crate) churned: u64,
+    /// From the start of the phase in which messages arrive until the last does, and at least any planned time.
     pub(crate) elapsed: Duration,
+    /// Empty where payloads have no stamp, or subscribers are late.
     pub(crate) latency_nanos: Histogram<u64>,
 }
 
@@ -32,6 +35,8 @@ pub(super) struct Ledger<'a> {
     passed: Vec<u64>,
     /// For each stream, the place that should come next.
     next: Vec<u64>,
+    /// For each stream to each member of a shared subscription, the place after the highest that it has had.
+    shares: Vec<u64>,
     /// From a stream and the first missing place, to the place after the gap.
     gaps: BTreeMap<(usize, u64), u64>,
     pub(super) tally: Tally,
@@ -47,11 +52,16 @@ impl<'a> Ledger<'a> {
             lost: 0,
             duplicated: 0,
             reordered: 0,
-            elapsed: plan.duration,
+            churned: 0,
+            elapsed: match plan.extent {
+                Extent::Time(time) if !plan.is_late => time,
+                _ => Duration::ZERO,
+            },
             latency_nanos: Histogram::new_with_max(u64::MAX, 3).expect("these bounds are valid"),
         };
-        let (sent, next) = (vec![0; plan.publishers], vec![0; plan.streams()]);
-        Self { plan, run, passed: sent.clone(), sent, next, gaps: BTreeMap::new(), tally }
+        let (sent, next) = (vec![0; plan.publishers], vec![0; plan.publishers * plan.audience() * plan.topics]);
+        let shares = vec![0; if plan.shape == Shape::Shared { plan.streams() } else { 0 }];
+        Self { plan, run, passed: sent.clone(), sent, next, shares, gaps: BTreeMap::new(), tally }
     }
 
     pub(super) fn sent_by(&self, publisher: usize) -> u64 {
@@ -74,33 +84,61 @@ impl<'a> Ledger<'a> {
 
     /// Gives the publisher, if this is the first arrival of a message that was meant for the subscriber.
     pub(super) fn count_arrival(&mut self, subscriber: usize, payload: &[u8], now: Duration) -> Option<usize> {
-        let stamp = Stamp::read(payload).filter(|_| payload.len() == self.plan.payload_bytes)?;
-        let publisher = stamp.publisher as usize;
+        let publisher = match payload.len() {
+            length if length != self.plan.payload_bytes => return None,
+            STAMP_BYTES.. => self.count_stamped(subscriber, Stamp::read(payload)?, now)?,
+            _ => self.count_unstamped(subscriber)?,
+        };
+        self.tally.delivered += 1;
+        self.tally.elapsed = self.tally.elapsed.max(now);
+        Some(publisher)
+    }
+
+    /// Only pairs may go without stamps, so the publisher is known, and its messages can be counted.
+    fn count_unstamped(&mut self, pair: usize) -> Option<usize> {
+        if self.passed[pair] == self.sent[pair] {
+            self.tally.duplicated += 1;
+            return None;
+        }
+        self.passed[pair] += 1;
+        Some(pair)
+    }
+
+    fn count_stamped(&mut self, subscriber: usize, stamp: Stamp, now: Duration) -> Option<usize> {
+        let (plan, publisher) = (self.plan, stamp.publisher as usize);
         if stamp.run != self.run || stamp.sequence >= *self.sent.get(publisher)? {
             return None;
         }
-        let pair = match self.plan.shape {
+        let pair = match plan.shape {
             Shape::Pairs => (subscriber == publisher).then_some(publisher)?,
-            Shape::All => subscriber * self.plan.publishers + publisher,
+            Shape::All => subscriber * plan.publishers + publisher,
+            Shape::Shared => publisher,
         };
-        let topics = self.plan.topics as u64;
-        let (stream, place) = (pair * self.plan.topics + (stamp.sequence % topics) as usize, stamp.sequence / topics);
+        let topics = plan.topics as u64;
+        let (stream, place) = (pair * plan.topics + (stamp.sequence % topics) as usize, stamp.sequence / topics);
         let next = self.next[stream];
         if place >= next {
             if place > next {
                 self.gaps.insert((stream, next), place);
             }
-            self.passed[publisher] += place + 1 - next;
             self.next[stream] = place + 1;
-        } else if self.fill_gap(stream, place) {
-            self.tally.reordered += 1;
-        } else {
+        } else if !self.fill_gap(stream, place) {
             self.tally.duplicated += 1;
             return None;
         }
-        self.tally.delivered += 1;
-        self.tally.elapsed = self.tally.elapsed.max(now);
-        self.tally.latency_nanos.saturating_record((now.as_nanos() as u64).saturating_sub(stamp.nanos));
+        if plan.shape == Shape::Shared {
+            // Members overtake each other, so order holds only within the share of each.
+            let after = &mut self.shares[subscriber * self.next.len() + stream];
+            self.tally.reordered += u64::from(place < *after);
+            *after = (place + 1).max(*after);
+            self.passed[publisher] += 1;
+        } else {
+            self.tally.reordered += u64::from(place < next);
+            self.passed[publisher] += (place + 1).saturating_sub(next);
+        }
+        if !plan.is_late {
+            self.tally.latency_nanos.saturating_record((now.as_nanos() as u64).saturating_sub(stamp.nanos));
+        }
         Some(publisher)
     }
 

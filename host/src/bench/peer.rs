@@ -1,6 +1,6 @@
-//! The MQTT side of one publisher or subscriber, without I/O. Unlike the application client, it keeps no message.
+//! The MQTT side of one client, without I/O. Unlike the application client, it keeps no message.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, iter};
 
 use spinetail_proto_mqtt::{
     QoS, ReasonCode, SubscriptionOptions,
@@ -8,7 +8,6 @@ use spinetail_proto_mqtt::{
     server::{Outbound, Outgoing, Reply},
 };
 
-use super::{Plan, STAMP_BYTES, stamp::Stamp};
 use crate::client::Fault;
 
 /// For a broker that states no lower limit.
@@ -20,6 +19,7 @@ pub(super) struct Peer {
     pub(super) protocol: Client,
     outbound: Outbound,
     qos: QoS,
+    aliases: u16,
     /// Known once the broker has accepted.
     pub(super) terms: Option<Terms>,
     /// Not granted yet. Those at the end have been asked for.
@@ -29,6 +29,8 @@ pub(super) struct Peer {
     free_ids: Vec<u16>,
     /// The ids of QoS 2 messages that have arrived and are not released.
     unreleased: HashSet<u16>,
+    /// How many subscriptions the broker has ended on request.
+    pub(super) unsubscribed: u64,
 }
 
 impl Peer {
@@ -39,16 +41,19 @@ impl Peer {
             protocol,
             outbound: Outbound::new(hello.dialect.version()),
             qos,
+            aliases: hello.alias_maximum,
             terms: None,
             filters,
             is_open: Vec::new(),
             free_ids: Vec::new(),
             unreleased: HashSet::new(),
+            unsubscribed: 0,
         })
     }
 
-    pub(super) fn is_ready(&self) -> bool {
-        self.terms.is_some() && self.filters.is_empty()
+    /// How many of its login and its subscriptions the broker has yet to grant.
+    pub(super) fn awaited(&self) -> usize {
+        usize::from(self.terms.is_none()) + self.filters.len()
     }
 
     pub(super) fn unacknowledged(&self) -> usize {
@@ -59,28 +64,34 @@ impl Peer {
         self.terms.is_some_and(|terms| self.unacknowledged() < terms.receive_maximum.min(MAX_IN_FLIGHT).into())
     }
 
-    pub(super) fn publish(&mut self, plan: &Plan, topic: &str, stamp: Stamp, out: &mut Vec<u8>) -> Result<(), Fault> {
-        let (qos, payload_len) = (self.qos, plan.payload_bytes);
-        let packet_id = if qos == QoS::AtMostOnce { 0 } else { self.open_id() };
-        let header = Outgoing { topic: topic.as_bytes(), payload_len, qos, packet_id, ..Outgoing::default() };
-        self.outbound
-            .publish_header(out, &header)
-            .map_err(|_| Fault::Invalid(format!("the broker takes no message of {payload_len} bytes; lower --size")))?;
-        stamp.write(out);
-        out.resize(out.len() + payload_len - STAMP_BYTES, 0);
-        Ok(())
+    /// Writes all of a PUBLISH but its payload.
+    pub(super) fn publish(&mut self, mut header: Outgoing<'_>, out: &mut Vec<u8>) -> Result<(), Fault> {
+        if header.qos != QoS::AtMostOnce {
+            header.packet_id = self.open_id();
+        }
+        self.outbound.publish_header(out, &header).map_err(|_| {
+            Fault::Invalid(format!("the broker takes no message of {} bytes; lower --size", header.payload_len))
+        })
+    }
+
+    /// Subscribes, and unsubscribes without waiting.
+    pub(super) fn churn(&mut self, filter: &str, out: &mut Vec<u8>) -> Result<(), Fault> {
+        let (first, second) = (self.open_id(), self.open_id());
+        self.protocol.subscribe(first, &[(filter, self.options())], out).map_err(cannot_subscribe)?;
+        self.protocol.unsubscribe(second, &[filter], out).map_err(cannot_subscribe)
     }
 
     /// Handles the whole packets in `input`, and gives their length. Each payload goes to `deliver`.
     pub(super) fn handle_bytes(
         &mut self,
         input: &[u8],
+        scratch: &mut Vec<u8>,
         out: &mut Vec<u8>,
         mut deliver: impl FnMut(&[u8]),
     ) -> Result<usize, Fault> {
-        let (mut used, mut scratch) = (0, Vec::new());
+        let mut used = 0;
         while let Decoded::Packet { response, length } =
-            self.protocol.decode(&input[used..], &mut scratch).map_err(Fault::Protocol)?
+            self.protocol.decode(&input[used..], scratch).map_err(Fault::Protocol)?
         {
             used += length;
             let Response::Publish(message) = response else {
@@ -104,13 +115,16 @@ impl Peer {
         match response {
             Response::Accepted(terms) if terms.max_qos < self.qos => return Err(lower_qos(terms.max_qos)),
             Response::Accepted(terms) => {
-                (self.terms, self.outbound) = (Some(terms), terms.outbound(0));
+                (self.terms, self.outbound) = (Some(terms), terms.outbound(self.aliases));
                 self.subscribe(out)?;
             }
             Response::Refused(reason) => return Err(Fault::ConnectionRefused(reason)),
             Response::Disconnect(reason) => return Err(Fault::Disconnected(reason)),
-            Response::SubAck { codes, .. } => {
-                for (&code, filter) in codes.iter().zip(self.filters.split_off(self.first_asked())) {
+            Response::SubAck { codes, packet_id } => {
+                self.close_id(packet_id);
+                let churned = iter::repeat_with(|| "the filter of --churn".into());
+                let asked = self.filters.split_off(self.first_asked()).into_iter().chain(churned);
+                for (&code, filter) in codes.iter().zip(asked) {
                     match QoS::from_bits(code) {
                         None => return Err(Fault::SubscribeRefused { filter, reason: ReasonCode(code) }),
                         Some(granted) if granted < self.qos => return Err(lower_qos(granted)),
@@ -130,7 +144,11 @@ impl Peer {
                 self.unreleased.remove(&packet_id);
                 self.outbound.reply(out, &Reply::PubComp { packet_id, reason: SUCCESS });
             }
-            Response::Publish(_) | Response::UnsubAck { .. } | Response::PingResp => {}
+            Response::UnsubAck { packet_id } => {
+                self.close_id(packet_id);
+                self.unsubscribed += 1;
+            }
+            Response::Publish(_) | Response::PingResp => {}
         }
         Ok(())
     }
@@ -139,13 +157,17 @@ impl Peer {
         self.filters.len().saturating_sub(FILTERS_IN_A_PACKET)
     }
 
-    fn subscribe(&self, out: &mut Vec<u8>) -> Result<(), Fault> {
-        let options = SubscriptionOptions { qos: self.qos, ..SubscriptionOptions::default() };
-        let asked = Vec::from_iter(self.filters[self.first_asked()..].iter().map(|filter| (filter.as_str(), options)));
-        if asked.is_empty() {
+    fn options(&self) -> SubscriptionOptions {
+        SubscriptionOptions { qos: self.qos, ..SubscriptionOptions::default() }
+    }
+
+    fn subscribe(&mut self, out: &mut Vec<u8>) -> Result<(), Fault> {
+        if self.filters.is_empty() {
             return Ok(());
         }
-        self.protocol.subscribe(1, &asked, out).map_err(|error| Fault::Invalid(format!("cannot subscribe: {error}")))
+        let id = self.open_id();
+        let asked = self.filters[self.first_asked()..].iter().map(|filter| (filter.as_str(), self.options()));
+        self.protocol.subscribe(id, &Vec::from_iter(asked), out).map_err(cannot_subscribe)
     }
 
     fn open_id(&mut self) -> u16 {
@@ -166,4 +188,8 @@ impl Peer {
 
 fn lower_qos(most: QoS) -> Fault {
     Fault::Invalid(format!("the broker allows QoS {} at most; lower --qos", most as u8))
+}
+
+fn cannot_subscribe(error: spinetail_proto_mqtt::Error) -> Fault {
+    Fault::Invalid(format!("cannot subscribe: {error}"))
 }

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, ErrorKind, Read, Write},
+    mem,
     net::TcpStream,
     os::fd::{AsRawFd, RawFd},
 };
@@ -18,6 +19,8 @@ pub(super) struct Socket {
     input: Vec<u8>,
     /// Packets to send.
     pub(super) out: Vec<u8>,
+    /// How much of `out` a plain socket has taken.
+    written: usize,
 }
 
 impl Socket {
@@ -25,7 +28,7 @@ impl Socket {
         stream.set_nodelay(true)?;
         stream.set_nonblocking(true)?;
         let layers = (!transport.is_plain()).then(|| transport.connect()).transpose()?;
-        Ok(Self { stream, layers, input: Vec::new(), out: Vec::new() })
+        Ok(Self { stream, layers, input: Vec::new(), out: Vec::new(), written: 0 })
     }
 
     pub(super) fn descriptor(&self) -> RawFd {
@@ -36,8 +39,12 @@ impl Socket {
     pub(super) fn flush(&mut self) -> Result<bool, Fault> {
         let Some(layers) = &mut self.layers else {
             while !self.out.is_empty() {
-                let Some(written) = attempt(|| self.stream.write(&self.out))? else { return Ok(false) };
-                self.out.drain(..written);
+                let Some(length) = attempt(|| self.stream.write(&self.out[self.written..]))? else { return Ok(false) };
+                self.written += length;
+                // Moving the rest up after every write would copy a large message many times over.
+                if self.written >= self.out.len() / 2 {
+                    self.out.drain(..mem::take(&mut self.written));
+                }
             }
             return Ok(true);
         };

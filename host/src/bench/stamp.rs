@@ -1,6 +1,8 @@
-//! The start of every payload, which lets a subscriber account for a message with no record of its sending.
+//! The start of every payload with room for it, which lets a subscriber account for a message by itself.
 
 pub(crate) const STAMP_BYTES: usize = 24;
+/// The payload that tries a route, and is no part of the count.
+pub(super) const PROBE: &[u8] = b"probe";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stamp {

@@ -14,8 +14,9 @@ use std::{
 use clap::{ArgGroup, Args};
 use spinetail_proto_mqtt::{MAX_PACKET_BYTES, topic};
 
-use super::broker::{Broker, qos, usage};
+use super::broker::Broker;
 use crate::{
+    cli::target::{qos, usage},
     client::{Client, Message, QoS},
     error::Error,
 };
@@ -57,7 +58,7 @@ pub(in crate::cli) struct Options {
 }
 
 pub(super) fn publish(options: Options) -> Result<(), Error> {
-    let topic = match (&options.topic, options.broker.topic_of_url()?) {
+    let topic = match (&options.topic, options.broker.target.topic_of_url()?) {
         (Some(topic), None) => topic.clone(),
         (None, Some(topic)) => topic,
         _ => return Err(usage("give one topic, either with -t or at the end of the URL")),

@@ -18,8 +18,9 @@ use signal_hook::{
 };
 use spinetail_proto_mqtt::topic;
 
-use super::broker::{Broker, qos, usage};
+use super::broker::Broker;
 use crate::{
+    cli::target::{qos, usage},
     client::{Client, Fault, Message, QoS},
     error::Error,
 };
@@ -63,7 +64,7 @@ pub(in crate::cli) struct Options {
 }
 
 pub(super) fn subscribe(mut options: Options) -> Result<ExitCode, Error> {
-    options.topic.extend(options.broker.topic_of_url()?);
+    options.topic.extend(options.broker.target.topic_of_url()?);
     if options.topic.is_empty() {
         return Err(usage("give a topic, either with -t or at the end of the URL"));
     }

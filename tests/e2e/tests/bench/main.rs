@@ -1,17 +1,23 @@
 //! `bench` against a real broker, and against a mock that mistreats messages.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::thread;
 
 use serde_json::Value;
+use spinetail_e2e::network::{Plan, pair};
 use spinetail_e2e::prelude::*;
+
+fn command(binary: Binary, port: u16, flags: &str) -> Command {
+    let mut command = Command::new(binary.path());
+    command.args(format!("bench --json --host 127.0.0.1 --port {port} {flags}").split(' '));
+    command
+}
 
 /// The exit status and the report.
 fn bench(binary: Binary, port: u16, flags: &str) -> (Option<i32>, Value) {
-    let line = format!("bench --json --port {port} {flags}");
-    let output = Command::new(binary.path()).args(line.split(' ')).output().unwrap();
+    let output = command(binary, port, flags).output().unwrap();
     (output.status.code(), serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")))
 }
 
@@ -22,12 +28,102 @@ fn a_sound_broker_gives_a_clean_run(binary: Binary) {
         ("--shape all --publishers 2 --subscribers 3 --qos 1 --persistent -V 311", 3, None),
         ("--publishers 3 --qos 2 --rate 500 --size 200000", 1, Some(100)),
     ] {
-        let (status, report) = bench(binary, broker.address().port(), &format!("--duration 0.2 {flags}"));
+        let (status, report) = bench(binary, broker.address().port(), &format!("--duration 0.2 --timeout 60 {flags}"));
         let sent = report["sent"].as_u64().unwrap();
         assert!(status == Some(0) && report["clean"] == true, "{flags}: {report}");
         assert!(sent > 0 && planned.is_none_or(|planned| sent == planned), "{flags}: {report}");
         assert_eq!(report["delivered"], sent * audience, "{flags}");
     }
+}
+
+fn every_shape_delivers_the_messages_that_it_was_told_to_send(binary: Binary) {
+    let broker = binary.start();
+    for (flags, delivered) in [
+        ("--publishers 2 --messages 300 --size 0", 600),
+        ("--publishers 2 --messages 2 --size 3000000 --qos 1", 4),
+        ("--publishers 2 --messages 300 --topics 7 --properties 3 --aliases 5 --qos 1", 600),
+        ("--shape shared --publishers 3 --subscribers 4 --messages 200 --qos 1", 600),
+        ("--messages 50 --rate 1000 --idle-clients 20 --visitors 20 --handshakes 3", 50),
+        ("--shape all --subscribers 2 --messages 300 --qos 2 --persistent --late -V 311", 600),
+        ("--publishers 3 --topics 40 --qos 1 --retain --late", 120),
+    ] {
+        let (status, report) = bench(binary, broker.address().port(), &format!("--timeout 60 {flags}"));
+        assert!(status == Some(0) && report["delivered"] == delivered, "{flags}: {report}");
+        let has_latency = !flags.contains("--late") && !flags.contains("--size 0");
+        assert_eq!(report["latency_us"].is_object(), has_latency, "{flags}: {report}");
+    }
+    let (status, report) = bench(binary, broker.address().port(), "--timeout 60 --messages 100 --churn 1000");
+    assert!(status == Some(0) && report["churned"].as_u64() > Some(0), "{report}");
+}
+
+fn sessions_and_retained_values_are_cleared_unless_they_are_to_be_kept(binary: Binary) {
+    for (flag, found) in
+        [("", "0 sessions, 0 waiting messages, 0 retained"), (" --keep", "5 sessions, 0 waiting messages, 4 retained")]
+    {
+        let mut broker = binary.start();
+        let flags = format!("--timeout 60 --persistent --visitors 3 --retain --topics 4 --messages 8 --qos 1{flag}");
+        assert_eq!(bench(binary, broker.address().port(), &flags).0, Some(0));
+        broker.stop();
+        let output = Command::new(binary.path()).args(["store", "verify"]).arg(broker.data_dir()).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains(found), "{output:?}");
+    }
+}
+
+fn a_backlog_waits_between_two_steps_until_it_is_told_to_go_on(binary: Binary) {
+    let broker = binary.start();
+    let flags = "--timeout 60 --step --late --persistent --qos 1 --publishers 2 --messages 100";
+    let mut child =
+        command(binary, broker.address().port(), flags).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut report = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
+    for phase in ["connect", "send", "receive"] {
+        assert_eq!(report()["phase"], phase);
+        if phase == "send" {
+            let queues =
+                Command::new(binary.path()).args(["queues", "--json", "--data-dir"]).arg(broker.data_dir()).output();
+            let queues: Vec<Value> = serde_json::from_slice(&queues.unwrap().stdout).unwrap();
+            assert_eq!(queues.iter().map(|queue| queue["messages"].as_u64().unwrap()).sum::<u64>(), 200);
+        }
+        writeln!(child.stdin.as_ref().unwrap()).unwrap();
+    }
+    assert_eq!(report()["delivered"], 200);
+    assert!(child.wait().unwrap().success());
+}
+
+fn subscribers_that_no_route_reaches_are_reported_before_anything_is_sent(binary: Binary) {
+    let [one, other] = [binary.start(), binary.start()];
+    let flags = format!("--publishers 2 --timeout 6 --subscriber-ports {}", other.address().port());
+    let output = command(binary, one.address().port(), &flags).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && said.contains("2 subscribers hear nothing"), "{output:?}");
+}
+
+fn messages_are_followed_from_one_broker_to_another(binary: Binary) {
+    let (site, _proxy, hub) = pair(Plan::new("site", binary), Plan::new("hub", binary));
+    let flags =
+        format!("--publishers 3 --messages 100 --qos 1 --timeout 60 --subscriber-ports {}", hub.address().port());
+    let (status, report) = bench(binary, site.address().port(), &flags);
+    assert!(status == Some(0) && report["delivered"] == 300 && report["phase_seconds"]["route"].is_f64(), "{report}");
+}
+
+fn flags_that_contradict_each_other_are_refused_before_any_connection(binary: Binary) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    for (flags, advice) in [
+        ("--subscribers 2", "give --shape all"),
+        ("--size 5 --shape all", "only for pairs"),
+        ("--aliases 1 -V 311", "need -V 5"),
+        ("--late --qos 1", "needs --persistent or --retain"),
+        ("--late --persistent", "needs --qos 1 or 2"),
+        ("--late --retain --qos 1 --messages 3", "give --topics"),
+        ("--publishers 1000000 --topics 11", "at most"),
+        ("--prefix a/#", "--prefix"),
+    ] {
+        let output = command(binary, listener.local_addr().unwrap().port(), flags).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && said.contains(advice), "{flags}: {output:?}");
+    }
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err());
 }
 
 /// One packet of less than 128 bytes.
@@ -69,4 +165,13 @@ fn loss_repeats_and_disorder_are_counted_and_fail_the_run(binary: Binary) {
     }
 }
 
-on_every_binary!(a_sound_broker_gives_a_clean_run, loss_repeats_and_disorder_are_counted_and_fail_the_run);
+on_every_binary!(
+    a_sound_broker_gives_a_clean_run,
+    every_shape_delivers_the_messages_that_it_was_told_to_send,
+    sessions_and_retained_values_are_cleared_unless_they_are_to_be_kept,
+    a_backlog_waits_between_two_steps_until_it_is_told_to_go_on,
+    subscribers_that_no_route_reaches_are_reported_before_anything_is_sent,
+    messages_are_followed_from_one_broker_to_another,
+    flags_that_contradict_each_other_are_refused_before_any_connection,
+    loss_repeats_and_disorder_are_counted_and_fail_the_run
+);

@@ -1,0 +1,1 @@
+"""Keeps the figures, and turns them into tables and a chart."""

@@ -1,0 +1,1 @@
+"""Runs brokers and load generators on loopback, and reads what they cost. Linux only."""

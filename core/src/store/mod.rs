@@ -4,6 +4,7 @@ mod backup;
 mod checkpoint;
 mod compaction;
 mod loader;
+mod peek;
 mod recycler;
 mod space;
 mod upkeep;
@@ -13,6 +14,7 @@ use core::mem;
 
 pub use backup::{BackupError, BackupFile, BackupProgress, BackupStep, UNFINISHED_BACKUP};
 use loader::Loader;
+pub(crate) use peek::PeekId;
 pub(crate) use recycler::SizedFile;
 use space::Space;
 use upkeep::{Pressure, Upkeep};
@@ -52,6 +54,8 @@ pub(crate) struct Store {
     pub(crate) woken: Vec<QueueKey>,
     /// Room has run out, and upkeep has not yet said that it cannot make more.
     reclaiming: bool,
+    /// A segment has ended since the dead letters were last counted.
+    has_rolled: bool,
     /// The log says that durable messages are refused.
     refusing: bool,
     stopping: bool,
@@ -68,7 +72,8 @@ impl Store {
         state.queues.segments.all.push(Segment::empty(segment, stamp.next_number));
         let upkeep = Upkeep::open(ids, leftovers, state, &mut journal);
         let (loader, woken, reclaiming, refusing, stopping) = Default::default();
-        let mut store = Self { journal, loader, upkeep, space, woken, reclaiming, refusing, stopping };
+        let mut store =
+            Self { journal, loader, upkeep, space, woken, has_rolled: true, reclaiming, refusing, stopping };
         store.count_space(state);
         store
     }
@@ -100,6 +105,29 @@ impl Store {
     #[inline]
     pub(crate) fn has_room(&self, bytes: u64) -> bool {
         !self.is_failing() && bytes <= self.room()
+    }
+
+    /// The same without bringing the store near to where dead letters must make way.
+    pub(crate) fn has_spare(&self, bytes: u64) -> bool {
+        self.has_room(bytes + 3 * u64::from(self.journal.segment_bytes))
+    }
+
+    /// Whether it refuses new durable messages for want of space.
+    pub(crate) fn is_full(&self) -> bool {
+        self.refusing || self.room() == 0
+    }
+
+    /// What its files may add up to.
+    pub(crate) fn capacity(&self) -> u64 {
+        self.space.capacity()
+    }
+
+    pub(crate) fn peeks(&self) -> &peek::Peeks {
+        &self.loader.peeks
+    }
+
+    pub(crate) fn peeks_mut(&mut self) -> &mut peek::Peeks {
+        &mut self.loader.peeks
     }
 
     /// The same for a transfer that is on the move, which may also use what is held back for such.
@@ -168,6 +196,7 @@ impl Store {
                 span.index(|extents| self.journal.record(&Entry::Index { queue: queue.id, extents }));
             }
         }
+        self.has_rolled = true;
         let next = self.upkeep.ids.next();
         let (length, allocated) = self.journal.roll(next, self.upkeep.recycler.take_spare());
         if let Some(old) = queues.segments.all.last_mut() {
@@ -303,20 +332,20 @@ impl Store {
     }
 
     fn poll_upkeep(&mut self, state: &mut State, report: &mut Report) -> Option<Vec<DiskOp>> {
-        let pressure = self.pressure();
+        let (pressure, now) = (self.pressure(), self.journal.now());
+        // Also while upkeep is busy, or a slow job would have queues refused for room that dead letters hold.
+        if pressure > Pressure::None && (mem::take(&mut self.has_rolled) || self.upkeep.is_review_due(now)) {
+            let share = |id| state.queues.find(id).map_or(0, |key| state.queues[key].backlog.totals.share);
+            self.space.dead_letter_bytes = state.dead_letters.keys().copied().map(share).sum();
+        }
         if let Some(ops) = self.upkeep.poll(state, &self.journal, &self.loader, pressure) {
             return Some(ops);
         }
-        let now = self.journal.now();
         if !self.upkeep.is_review_due(now) {
             return None;
         }
         if self.upkeep.is_quiet(now) && pressure < Pressure::Failing {
             self.tidy(&mut state.queues);
-        }
-        if pressure > Pressure::None {
-            let share = |id| state.queues.find(id).map_or(0, |key| state.queues[key].backlog.totals.share);
-            self.space.dead_letter_bytes = state.dead_letters.keys().copied().map(share).sum();
         }
         let ballast = self.upkeep.review(state, &mut self.journal, pressure);
         let ops = ballast.or_else(|| self.upkeep.poll(state, &self.journal, &self.loader, pressure));

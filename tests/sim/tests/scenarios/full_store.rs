@@ -1,6 +1,9 @@
 //! At its limit the store refuses new durable messages, keeps delivering, and recovers by itself.
 
-use spinetail_sim::{Halt, router::SessionTimeout};
+use spinetail_sim::{
+    Halt,
+    router::{Lane, SessionTimeout},
+};
 
 use super::*;
 
@@ -71,6 +74,26 @@ fn dead_letters_are_the_first_to_go() {
     assert!(evicted > 0);
     assert_eq!(evicted + s.stats().dead_letters, dead as u64);
     assert_eq!(s.wake("alive"), all(0..dead * 3 / 4));
+}
+
+#[test]
+fn a_queue_may_count_on_the_room_of_dead_letters_while_upkeep_is_slow() {
+    let mut s = Scenario::new(Settings { session_timeout: SessionTimeout::After(HOUR), ..limited_store() });
+    s.sleeper(Version::V311, "dead");
+    let publisher = s.publisher();
+    s.publish_all(publisher, "dead", 0..600, 1024);
+    s.advance(2 * HOUR);
+    assert_eq!(s.stats().dead_letters, 600);
+
+    s.sleeper(Version::V311, "alive");
+    s.disk().faults.stalled = &[Lane::Upkeep];
+    // This is more than 80% of what the dead letters leave, and not yet so much that they have to go.
+    let mut number = 0;
+    while s.stats().disk_bytes < LIMIT * 87 / 100 {
+        s.publish_all(publisher, "alive", number..number + 1, 1024);
+        number += 1;
+    }
+    assert_eq!(s.stats().dead_letters, 600);
 }
 
 #[test]

@@ -6,19 +6,23 @@
 //!
 //! ```
 //! use core::time::Duration;
-//! use spinetail_core::{DiskOp, Now, Output, Recovery, Settings};
+//! use spinetail_core::{DiskJob, DiskOp, Now, Output, Recovery, Settings};
 //!
 //! let now = Now { monotonic: Duration::ZERO, wall: Duration::ZERO };
 //!
-//! // An empty directory: every read gives no bytes, and only the volume's size is filled in.
-//! let mut recovery = Recovery::new(Settings::default(), 42, []);
-//! while let Some(mut job) = recovery.poll_disk() {
+//! // A stand-in for an empty directory: writes go nowhere, reads give no bytes, and only the volume's size is filled in.
+//! fn run(mut job: DiskJob) -> DiskJob {
 //!     for op in &mut job.ops {
 //!         if let DiskOp::Measure { total_bytes, free_bytes } = op {
 //!             (*total_bytes, *free_bytes) = (1 << 30, 1 << 30);
 //!         }
 //!     }
-//!     recovery.handle_disk(job, Ok(()))?;
+//!     job
+//! }
+//!
+//! let mut recovery = Recovery::new(Settings::default(), 42, []);
+//! while let Some(job) = recovery.poll_disk() {
+//!     recovery.handle_disk(run(job), Ok(()))?;
 //! }
 //! let mut router = recovery.finish(now);
 //!
@@ -29,6 +33,18 @@
 //! let mut output = Output::default();
 //! router.poll_transmit(now, client, &mut output);
 //! assert_eq!(output.chunks().collect::<Vec<_>>(), [b"\x20\x02\x00\x00"]); // CONNACK
+//!
+//! // A retained message has to be stored, so its acknowledgement waits until the disk jobs have been given back.
+//! output.advance(output.len());
+//! router.handle_bytes(now, client, b"\x33\x07\x00\x01t\x00\x09on");
+//! router.poll_transmit(now, client, &mut output);
+//! assert!(output.is_empty());
+//! while let Some(job) = router.poll_disk() {
+//!     router.handle_disk(now, run(job), Ok(()));
+//! }
+//! assert_eq!(router.poll_ready(), Some(client));
+//! router.poll_transmit(now, client, &mut output);
+//! assert_eq!(output.chunks().collect::<Vec<_>>(), [b"\x40\x02\x00\x09"]); // PUBACK
 //! # Ok::<(), spinetail_core::OpenError>(())
 //! ```
 
@@ -55,6 +71,7 @@ mod like;
 mod linking;
 mod login;
 mod message;
+mod meter;
 mod network;
 mod output;
 mod queue;

@@ -3,6 +3,7 @@
 //! - [`packet`] and [`property`] are the codec, for all fifteen packet types in both directions.
 //! - [`topic`] has the rules for topic names and filters.
 //! - [`server`] is a broker's side of one connection. It sits on the codec and hides the differences between versions.
+//! - [`client`] is the other side, as a bridge needs it.
 //!
 //! Packets borrow from the bytes they were read from, and nothing here buffers input. Parsing is strict: whatever the
 //! standard forbids is an [`Error`], which knows the reason code to close the connection with.

@@ -1,4 +1,15 @@
 //! Topic names and filters: what is valid, and what matches. The rules are the same in every version.
+//!
+//! ```
+//! use spinetail_proto_mqtt::topic;
+//!
+//! assert!(topic::validate_filter("plant/+/boiler/#").is_ok());
+//! assert!(topic::validate_name(b"plant/+").is_err());
+//!
+//! assert!(topic::matches(b"plant/+/boiler/#", b"plant/7/boiler"));
+//! assert!(!topic::matches(b"#", b"$SYS/uptime"));
+//! assert_eq!(topic::split_shared("$share/workers/jobs/#"), Some(("workers", "jobs/#")));
+//! ```
 
 use crate::wire::check_text;
 use crate::{Error, Field};

@@ -18,7 +18,7 @@ impl Version {
     pub const ALL: [Self; 3] = [Self::V31, Self::V311, Self::V5];
 
     /// The protocol name in a CONNECT.
-    pub const fn protocol_name(self) -> &'static str {
+    pub(crate) const fn protocol_name(self) -> &'static str {
         match self {
             Self::V31 => "MQIsdp",
             Self::V311 | Self::V5 => "MQTT",
@@ -26,7 +26,7 @@ impl Version {
     }
 
     /// The protocol level in a CONNECT.
-    pub const fn protocol_level(self) -> u8 {
+    pub(crate) const fn protocol_level(self) -> u8 {
         match self {
             Self::V31 => 3,
             Self::V311 => 4,

@@ -2,6 +2,18 @@
 //!
 //! Changes are not queued for each link. The router keeps one list of which destinations changed last, and each link has
 //! a place in it. So a slow link costs no memory, and hears only the latest state of each destination.
+//!
+//! ```
+//! use spinetail_proto_routing::announce::{Announcer, News, Policy};
+//!
+//! let (mut news, mut link) = (News::default(), Announcer::default());
+//! [3, 5, 3].into_iter().for_each(|destination| news.add(destination));
+//! assert_eq!([link.next(&news), link.next(&news), link.next(&news)], [Some(5), Some(3), None]);
+//!
+//! // A neighbour is never told of a path that leads through itself.
+//! let policy = Policy { hop_limit: None, filters: Vec::new() };
+//! assert!(policy.tells("site", "relay/hub") && !policy.tells("relay", "relay/hub"));
+//! ```
 
 use alloc::{
     collections::{BTreeMap, BTreeSet},

@@ -73,12 +73,12 @@ impl Challenge {
     }
 
     /// What this side says in its hello.
-    pub fn mechanism(&self) -> &str {
+    pub(crate) fn mechanism(&self) -> &str {
         self.password.as_ref().map_or("", |_| self.mechanism.name())
     }
 
     /// Checks what the other side said in its hello.
-    pub fn check_mechanism(&self, theirs: &str) -> Result<(), Error> {
+    pub(crate) fn check_mechanism(&self, theirs: &str) -> Result<(), Error> {
         match self.mechanism() {
             ours if ours == theirs => Ok(()),
             ours if ours.is_empty() || theirs.is_empty() => Err(Error::PasswordMissing),
@@ -87,7 +87,7 @@ impl Challenge {
     }
 
     /// Adds a hello frame, with its length.
-    pub fn witness(&mut self, frame: &[u8]) {
+    pub(crate) fn witness(&mut self, frame: &[u8]) {
         self.transcript.extend_from_slice(frame);
     }
 
@@ -97,7 +97,7 @@ impl Challenge {
     }
 
     /// The proof of this side, which has `role`.
-    pub fn prove(&self, role: Role) -> Vec<u8> {
+    pub(crate) fn prove(&self, role: Role) -> Vec<u8> {
         self.password
             .as_ref()
             .map(|password| self.mechanism.respond(&password.0, &self.for_role(role)))
@@ -105,7 +105,7 @@ impl Challenge {
     }
 
     /// Checks the proof of the other side, which has `role`.
-    pub fn verify(&self, role: Role, proof: &[u8]) -> Result<(), Error> {
+    pub(crate) fn verify(&self, role: Role, proof: &[u8]) -> Result<(), Error> {
         match &self.password {
             Some(password) if self.mechanism.verify(&password.0, &self.for_role(role), proof) => Ok(()),
             None if proof.is_empty() => Ok(()),

@@ -2,6 +2,28 @@
 //!
 //! A receiver that is full never stops reading, or it could not hear the receipt that frees it. It discards transfers
 //! and says so, and the sender starts again behind the last one that was confirmed.
+//!
+//! ```
+//! use spinetail_proto_routing::Frame;
+//! use spinetail_proto_routing::flow::{Receiver, Sender};
+//!
+//! let (mut sender, mut receiver, now_ms) = (Sender::new(1), Receiver::default(), 0);
+//! sender.sent("first batch", 500, now_ms);
+//! assert!(!sender.has_room());
+//!
+//! // The receiver stores the transfer in its sync 8, and confirms nothing before that has ended.
+//! let (mut wire, mut confirmation) = (Vec::new(), Vec::new());
+//! receiver.take(8, now_ms);
+//! receiver.poll(7, now_ms, &mut wire);
+//! assert!(wire.is_empty());
+//! receiver.poll(8, now_ms, &mut wire);
+//! Frame::Confirm { transfers: 1 }.encode(&mut confirmation);
+//! assert_eq!(wire, confirmation);
+//!
+//! assert_eq!(sender.confirm(1, now_ms)?, ["first batch"]);
+//! assert!(sender.has_room());
+//! # Ok::<(), spinetail_proto_routing::Error>(())
+//! ```
 
 use alloc::{collections::VecDeque, vec::Vec};
 

@@ -2,6 +2,36 @@
 //!
 //! The listener proves nothing to a peer that has not proved itself, and neither side takes any other frame before the
 //! other's proof.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use spinetail_proto_routing::challenge::{Challenge, HmacSha256, Password};
+//! use spinetail_proto_routing::handshake::{Handshake, MAX_FRAME_BYTES, Role, Terms, VERSIONS};
+//! use spinetail_proto_routing::{Deframer, Error, Frame, Hello};
+//!
+//! // A real nonce is random.
+//! let start = |role, name, nonce, wire: &mut Vec<u8>| {
+//!     let challenge = Challenge::new(Arc::new(HmacSha256), Some(Password(b"secret".into())));
+//!     Handshake::new(role, VERSIONS, &Hello { name, nonce, ..Hello::default() }, challenge, wire)
+//! };
+//! // Takes the frame that is on the wire, and leaves the answer there.
+//! fn hear(side: &mut Handshake, wire: &mut Vec<u8>) -> Result<Option<Terms>, Error> {
+//!     let (bytes, mut deframer) = (std::mem::take(wire), Deframer::default());
+//!     let mut input = &bytes[..];
+//!     let body = deframer.next(&mut input, MAX_FRAME_BYTES)?.expect("a whole frame");
+//!     side.handle(&Frame::decode(body)?, wire)
+//! }
+//!
+//! let wire = &mut Vec::new();
+//! let (mut site, mut hub) = (start(Role::Dialler, "site", [1; 32], wire), start(Role::Listener, "hub", [2; 32], wire));
+//! assert_eq!(hear(&mut hub, wire)?, None);
+//! assert_eq!(hear(&mut site, wire)?, None);
+//! assert_eq!(hear(&mut hub, wire)?.expect("the site's proof").name, "site");
+//! hub.accept(wire);
+//! assert_eq!(hear(&mut site, wire)?.expect("the hub's proof").name, "hub");
+//! # Ok::<(), Error>(())
+//! ```
 
 use alloc::{string::String, vec::Vec};
 

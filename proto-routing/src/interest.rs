@@ -1,4 +1,20 @@
 //! One router's interest: its set of topic filters, versioned, and passed on as changes.
+//!
+//! ```
+//! use spinetail_proto_routing::Wish;
+//! use spinetail_proto_routing::interest::{Fit, Interest};
+//!
+//! let (mut own, mut copy) = (Interest::default(), Interest::default());
+//! own.begin(1, 42);
+//! own.set("sensors/#", Wish::Filter);
+//!
+//! // Each update would cross a link in a frame.
+//! own.updates(copy.version(), |update, _more| {
+//!     assert_eq!(copy.fit(&update), Fit::Fits);
+//!     copy.apply(&update, |_filter, _before, _after| {});
+//! });
+//! assert_eq!((copy.version(), copy.get("sensors/#")), (own.version(), Wish::Filter));
+//! ```
 
 use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 

@@ -1,10 +1,10 @@
 //! A CONNECT: who the client is, whether it may come in, and which session it gets.
 
-use alloc::{borrow::Cow, format};
+use alloc::{borrow::Cow, format, vec::Vec};
 
 use spinetail_proto_mqtt::{
     ReasonCode, Version,
-    server::{Connect, Outbound, Reply},
+    server::{Connect, Outbound, Reply, Will},
 };
 
 use super::{
@@ -57,7 +57,7 @@ pub(super) fn connect(broker: &mut Broker, key: ConnectionKey, connect: &Connect
     let expiry = match connect.version {
         // MQTT 5 can be told that its session will not be kept.
         Version::V5 if user.is_some() && !state.access.of_user(user, user_name, &client_id).allow_session() => Some(0),
-        Version::V5 => Some(connect.session_expiry),
+        Version::V5 => Some(connect.session_expiry()),
         Version::V31 | Version::V311 => connect.clean_start.then_some(0),
     };
     let applicant =
@@ -70,7 +70,7 @@ pub(super) fn connect(broker: &mut Broker, key: ConnectionKey, connect: &Connect
 
 fn unsupported(connect: &Connect<'_>) -> Option<Cause> {
     let needs_id = connect.version == Version::V31 || connect.version == Version::V311 && !connect.clean_start;
-    let (reason, text) = if connect.authentication_method.is_some() {
+    let (reason, text) = if connect.authentication_method().is_some() {
         (ReasonCode::BAD_AUTHENTICATION_METHOD, "it asked for enhanced authentication, which is not offered")
     } else if connect.client_id.is_empty() && needs_id {
         (ReasonCode::CLIENT_IDENTIFIER_NOT_VALID, "an empty client id needs MQTT 5, or 3.1.1 and a clean session")
@@ -89,7 +89,7 @@ fn forbidden(parts: &Parts, applicant: &Applicant<'_>) -> Option<Cause> {
         format!("user {name:?} asked for the session of another user")
     } else if applicant.expiry != Some(0) && !rights.allow_session() {
         format!("user {name:?} has no grant to keep a session")
-    } else if applicant.connect.will.as_ref().is_some_and(|will| !rights.allow_publish(will.message.topic)) {
+    } else if applicant.connect.will.as_ref().is_some_and(|will| !rights.allow_publish(will.topic)) {
         format!("user {name:?} has no grant to publish to the topic of its will")
     } else {
         return None;
@@ -100,8 +100,8 @@ fn forbidden(parts: &Parts, applicant: &Applicant<'_>) -> Option<Cause> {
 fn over_limit(parts: &Parts, key: ConnectionKey, applicant: &Applicant<'_>) -> Option<Cause> {
     let Parts { settings, state, store, connections, .. } = parts;
     let will = applicant.connect.will.as_ref();
-    if let Some(refusal) = will
-        .and_then(|will| guard::check_size(&settings.limits, will.message.topic, ReasonCode::TOPIC_NAME_INVALID).err())
+    if let Some(refusal) =
+        will.and_then(|will| guard::check_size(&settings.limits, will.topic, ReasonCode::TOPIC_NAME_INVALID).err())
     {
         return Some(Cause::fault(refusal.reason, refusal.text));
     }
@@ -175,7 +175,9 @@ fn open_session(parts: &mut Parts, applicant: &Applicant<'_>, resumed: Option<Qu
         parts.state.subscriptions.invalidate();
         reload::leave_forbidden_groups(parts, key);
     }
-    if let Some(will) = &connect.will {
+    if let Some(will) = connect.will {
+        let mut scratch = Vec::new();
+        let will = Will::new(will, &mut scratch);
         let (author, message) = (user.map(|user| (user, client_id)), Message::new(&will.message, parts.now()));
         parts.commit(&Entry::Will { queue, author, delay: will.delay, message });
     }
@@ -207,7 +209,7 @@ fn accept(broker: &mut Broker, key: ConnectionKey, applicant: &Applicant<'_>) {
     let silence = keep_alive.into_iter().chain(listener.idle_timeout).min().unwrap_or_default();
     let session_expiry = match Lifetime::new(expiry, parts.settings.session_timeout) {
         Lifetime::Timeout(most) => Some(most.as_secs().clamp(1, (u32::MAX - 1).into()) as u32),
-        Lifetime::Expiry(_) | Lifetime::Unlimited => expiry.filter(|expiry| *expiry != connect.session_expiry),
+        Lifetime::Expiry(_) | Lifetime::Unlimited => expiry.filter(|expiry| *expiry != connect.session_expiry()),
     };
     let accept = Reply::Accept {
         session_present: resumed.is_some(),
@@ -222,7 +224,7 @@ fn accept(broker: &mut Broker, key: ConnectionKey, applicant: &Applicant<'_>) {
     let connection = port.connection;
     (connection.phase, connection.deadline) = (Phase::Online(session_key), None);
     connection.silence_ms = silence.as_millis().try_into().unwrap_or(u32::MAX);
-    connection.window_limit = connect.receive_maximum.min(parts.settings.max_in_flight).max(1);
+    connection.window_limit = connect.receive_maximum().min(parts.settings.max_in_flight).max(1);
     connection.is_bridge = connect.bridge;
     connection.receive_maximum = parts.settings.receive_maximum;
     parts.timers.set(Timer::Connection(key), connection.next_deadline());

@@ -6,7 +6,7 @@ use nom::Parser;
 use nom::combinator::cond;
 
 use super::{Decoder, Header, PacketType, Sender};
-use crate::property::{self, Place, Properties};
+use crate::property::{self, Place, Properties, Property};
 use crate::wire::{self, Parsed};
 use crate::{Error, Field, QoS, ReasonCode, TooLarge, Version, topic};
 
@@ -21,7 +21,7 @@ const WILL_RETAIN: u8 = 0x20;
 const PASSWORD: u8 = 0x40;
 const USER_NAME: u8 = 0x80;
 
-/// A CONNECT.
+/// A CONNECT. Its methods read out its properties, with the defaults for what it leaves out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Connect<'a> {
     /// The version of this packet and of all that follow.
@@ -59,7 +59,40 @@ pub struct Will<'a> {
     pub retain: bool,
 }
 
+/// The value of the first property of one kind.
+macro_rules! find {
+    ($properties:expr, $kind:ident) => {
+        $properties.iter().find_map(|property| if let Property::$kind(value) = property { Some(value) } else { None })
+    };
+}
+
 impl<'a> Connect<'a> {
+    /// The Session Expiry Interval in seconds. In MQTT 3 it is 0 for a clean session, else `u32::MAX`, meaning never.
+    pub fn session_expiry(&self) -> u32 {
+        let is_kept = self.version != Version::V5 && !self.clean_start;
+        find!(self.properties, SessionExpiry).unwrap_or(if is_kept { u32::MAX } else { 0 })
+    }
+
+    /// How many unacknowledged messages the client takes, 65535 if it does not say.
+    pub fn receive_maximum(&self) -> u16 {
+        find!(self.properties, ReceiveMaximum).unwrap_or(u16::MAX)
+    }
+
+    /// The largest packet that the client takes, `u32::MAX` if it does not say.
+    pub fn max_packet_bytes(&self) -> u32 {
+        find!(self.properties, MaximumPacketSize).unwrap_or(u32::MAX)
+    }
+
+    /// How many topic aliases the client takes.
+    pub fn alias_maximum(&self) -> u16 {
+        find!(self.properties, TopicAliasMaximum).unwrap_or(0)
+    }
+
+    /// The method of enhanced authentication that the client asks for.
+    pub fn authentication_method(&self) -> Option<&'a str> {
+        find!(self.properties, AuthenticationMethod)
+    }
+
     pub(super) fn decode(header: Header, body: &'a [u8]) -> Result<Self, Error> {
         let (input, (version, bridge)) = protocol(body)?;
         header.check_padding(version)?;

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use super::alias::ReceivedAliases;
 use super::request::Sorted;
-use super::{Connect, Incoming, Request, Subscribe, Unsubscribe};
+use super::{Incoming, Request, Subscribe, Unsubscribe};
 use crate::packet::{Ack, Decoder, Framed, Header, Notice, Packet, PacketType, Publish, Sender, connect};
 use crate::property::Property;
 use crate::{Error, MAX_PACKET_BYTES, Version};
@@ -102,7 +102,7 @@ impl Inbound {
                     _ => Decoded::Packet { request: Request::PubComp { packet_id }, length },
                 })
             }
-            _ => Ok(Decoded::Packet { request: self.control(decoder, header, body, scratch)?, length }),
+            _ => Ok(Decoded::Packet { request: self.control(decoder, header, body)?, length }),
         }
     }
 
@@ -133,17 +133,10 @@ impl Inbound {
     }
 
     #[cold]
-    fn control<'a>(
-        &mut self,
-        decoder: Decoder,
-        header: Header,
-        body: &'a [u8],
-        scratch: &'a mut Vec<u8>,
-    ) -> Result<Request<'a>, Error> {
+    fn control<'a>(&mut self, decoder: Decoder, header: Header, body: &'a [u8]) -> Result<Request<'a>, Error> {
         match decoder.body(header, body)? {
-            Packet::Connect(packet) => {
-                let connect = Connect::new(packet, scratch);
-                self.state = State::Connected { session_outlives_connection: connect.session_expiry != 0 };
+            Packet::Connect(connect) => {
+                self.state = State::Connected { session_outlives_connection: connect.session_expiry() != 0 };
                 Ok(Request::Connect(connect))
             }
             Packet::Subscribe(packet) => Ok(Request::Subscribe(Subscribe::new(packet))),

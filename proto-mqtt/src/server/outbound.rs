@@ -54,7 +54,7 @@ impl Outbound {
     /// For the client that sent `connect`. The first topics sent get aliases, until there are as many as the client or
     /// `alias_limit` allows, or their names add up to 32 KiB.
     pub fn for_client(connect: &Connect<'_>, alias_limit: u16) -> Self {
-        Self::with_limits(connect.version, connect.max_packet_bytes, connect.alias_maximum.min(alias_limit))
+        Self::with_limits(connect.version, connect.max_packet_bytes(), connect.alias_maximum().min(alias_limit))
     }
 
     pub(crate) const fn with_limits(version: Version, max_packet_bytes: u32, alias_maximum: u16) -> Self {

@@ -2,9 +2,9 @@
 
 use alloc::vec::Vec;
 
-use crate::packet::{self, Filters, Subscriptions};
+use crate::packet::{self, Connect, Filters, Subscriptions};
 use crate::property::{Properties, Property, PropertyId};
-use crate::{QoS, ReasonCode, SubscriptionOptions, Version};
+use crate::{QoS, ReasonCode, SubscriptionOptions};
 
 /// A valid packet from a client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,79 +71,6 @@ pub struct Incoming<'a> {
     pub packet_id: u16,
 }
 
-/// A CONNECT, with defaults for what it leaves out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Connect<'a> {
-    /// The connection's version.
-    pub version: Version,
-    /// An MQTT 3 client is another broker's bridge, and asks for No Local and Retain As Published.
-    pub bridge: bool,
-    /// The client identifier, which may be empty.
-    pub client_id: &'a str,
-    /// Clean Start, or MQTT 3's Clean Session.
-    pub clean_start: bool,
-    /// The keep alive in seconds, 0 for none.
-    pub keep_alive: u16,
-    /// The Session Expiry Interval in seconds. In MQTT 3 it is 0 for a clean session, else `u32::MAX`, meaning never.
-    pub session_expiry: u32,
-    /// How many unacknowledged messages the client takes, 65535 if it does not say.
-    pub receive_maximum: u16,
-    /// The largest packet that the client takes, `u32::MAX` if it does not say.
-    pub max_packet_bytes: u32,
-    /// How many topic aliases the client takes.
-    pub alias_maximum: u16,
-    /// The method of enhanced authentication that the client asks for.
-    pub authentication_method: Option<&'a str>,
-    /// The user name.
-    pub user_name: Option<&'a str>,
-    /// The password.
-    pub password: Option<&'a [u8]>,
-    /// The will.
-    pub will: Option<Will<'a>>,
-}
-
-impl<'a> Connect<'a> {
-    pub(super) fn new(packet: packet::Connect<'a>, scratch: &'a mut Vec<u8>) -> Self {
-        let packet::Connect {
-            version,
-            bridge,
-            client_id,
-            clean_start,
-            keep_alive,
-            properties,
-            will,
-            user_name,
-            password,
-        } = packet;
-        let mut connect = Self {
-            version,
-            bridge,
-            client_id,
-            clean_start,
-            keep_alive,
-            session_expiry: if version == Version::V5 || clean_start { 0 } else { u32::MAX },
-            receive_maximum: u16::MAX,
-            max_packet_bytes: u32::MAX,
-            alias_maximum: 0,
-            authentication_method: None,
-            user_name,
-            password,
-            will: will.map(|will| Will::new(will, scratch)),
-        };
-        for property in properties.iter() {
-            match property {
-                Property::SessionExpiry(seconds) => connect.session_expiry = seconds,
-                Property::ReceiveMaximum(count) => connect.receive_maximum = count,
-                Property::MaximumPacketSize(bytes) => connect.max_packet_bytes = bytes,
-                Property::TopicAliasMaximum(count) => connect.alias_maximum = count,
-                Property::AuthenticationMethod(method) => connect.authentication_method = Some(method),
-                _ => {}
-            }
-        }
-        connect
-    }
-}
-
 /// The message to publish if the connection is lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Will<'a> {
@@ -154,7 +81,8 @@ pub struct Will<'a> {
 }
 
 impl<'a> Will<'a> {
-    fn new(will: packet::Will<'a>, scratch: &'a mut Vec<u8>) -> Self {
+    /// Reads out the will of a [`Connect`]. `scratch` is overwritten, as by [`decode`](super::Inbound::decode).
+    pub fn new(will: packet::Will<'a>, scratch: &'a mut Vec<u8>) -> Self {
         let packet::Will { topic, payload, properties, qos, retain } = will;
         let Sorted { forwarded, expiry, delay, .. } = Sorted::new(properties, scratch);
         Self { message: Incoming { topic, payload, properties: forwarded, expiry, qos, retain, packet_id: 0 }, delay }

@@ -1,6 +1,7 @@
 //! What the reading half makes of valid packets, and what it can still tell about a faulty CONNECT.
 
 use spinetail_proto_mqtt::Version::{self, V5, V31, V311};
+use spinetail_proto_mqtt::property::Properties;
 use spinetail_proto_mqtt::server::{Connect, Decoded, Inbound, Incoming, Outbound, Request, Will, client_id_hint};
 use spinetail_proto_mqtt::{Error, QoS, ReasonCode};
 
@@ -12,11 +13,7 @@ const PLAIN: Connect<'_> = Connect {
     client_id: "c",
     clean_start: true,
     keep_alive: 0,
-    session_expiry: 0,
-    receive_maximum: 65_535,
-    max_packet_bytes: u32::MAX,
-    alias_maximum: 0,
-    authentication_method: None,
+    properties: Properties::EMPTY,
     user_name: None,
     password: None,
     will: None,
@@ -25,6 +22,16 @@ const PLAIN: Connect<'_> = Connect {
 #[track_caller]
 fn connects_as(notation: &str, expected: Connect<'_>) {
     assert_eq!(Connection::new().request(notation), Request::Connect(expected));
+}
+
+fn read_out<'a>(connect: &Connect<'a>) -> (u32, u16, u32, u16, Option<&'a str>) {
+    (
+        connect.session_expiry(),
+        connect.receive_maximum(),
+        connect.max_packet_bytes(),
+        connect.alias_maximum(),
+        connect.authentication_method(),
+    )
 }
 
 #[track_caller]
@@ -42,10 +49,10 @@ fn connect_has_defaults_for_what_it_leaves_out() {
     connects_as("10 ['MQTT 84 02 0000 'c]", Connect { version: V311, bridge: true, ..PLAIN });
     connects_as("10 ['MQIsdp 83 02 0000 'c]", Connect { version: V31, bridge: true, ..PLAIN });
     connects_as("10 ['MQTT 04 02 0000 ']", Connect { version: V311, client_id: "", ..PLAIN });
-    connects_as(
-        "10 ['MQTT 04 00 0000 'c]",
-        Connect { version: V311, clean_start: false, session_expiry: u32::MAX, ..PLAIN },
-    );
+    connects_as("10 ['MQTT 04 00 0000 'c]", Connect { version: V311, clean_start: false, ..PLAIN });
+    assert_eq!(read_out(&PLAIN), (0, 65_535, u32::MAX, 0, None));
+    let expiry = |version, clean_start| Connect { version, clean_start, ..PLAIN }.session_expiry();
+    assert_eq!([expiry(V5, false), expiry(V311, true), expiry(V311, false)], [0, 0, u32::MAX]);
 }
 
 #[test]
@@ -60,22 +67,18 @@ fn connect_reads_out_its_properties_and_will() {
         retain: true,
         packet_id: 0,
     };
-    connects_as(
+    let mut connection = Connection::new();
+    let request = connection.request(
         "10 ['MQTT 05 f6 003c [11 00000064 21 0005 27 00000400 22 0003 15 'm 16 'd] 'c \
          [01 01 18 00000007 03 't 02 00000009] 'w 'bye 'u 'p]",
-        Connect {
-            keep_alive: 60,
-            session_expiry: 100,
-            receive_maximum: 5,
-            max_packet_bytes: 1024,
-            alias_maximum: 3,
-            authentication_method: Some("m"),
-            user_name: Some("u"),
-            password: Some(b"p"),
-            will: Some(Will { message, delay: 7 }),
-            ..PLAIN
-        },
     );
+    let Request::Connect(connect @ Connect { properties, will, .. }) = request else { panic!("{request:?}") };
+    assert_eq!(
+        connect,
+        Connect { keep_alive: 60, user_name: Some("u"), password: Some(b"p"), properties, will, ..PLAIN }
+    );
+    assert_eq!(read_out(&connect), (100, 5, 1024, 3, Some("m")));
+    assert_eq!(Will::new(will.unwrap(), &mut Vec::new()), Will { message, delay: 7 });
 }
 
 #[test]

@@ -193,9 +193,11 @@ fn frames_out_of_turn_end_the_handshake_for_good() {
 
 #[test]
 fn sides_with_different_mechanisms_are_told_both_names() {
-    let challenge = Challenge::new(Arc::new(HmacSha256), Some(Password("secret".into())));
-    let error = Error::Mechanism { ours: HmacSha256.name().into(), theirs: "other".into() };
-    assert_eq!(challenge.check_mechanism("other"), Err(error));
+    let mut other = recording().swap_remove(0);
+    let name = other.windows(11).position(|bytes| bytes == b"hmac-sha256").unwrap();
+    other[name..][..11].copy_from_slice(b"other-proof");
+    let error = Error::Mechanism { ours: HmacSha256.name().into(), theirs: "other-proof".into() };
+    assert_eq!(listener(SECRET).hear(&other), Err(error));
 }
 
 #[test]

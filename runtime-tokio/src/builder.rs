@@ -186,6 +186,8 @@ impl Builder {
             Base::Xml(text) => Config::from_xml(text)?,
             Base::File(path) => Config::load(path)?,
         };
+        // The machine's other cores are the application's.
+        config.threads.get_or_insert(NonZeroUsize::MIN);
         self.changes.iter().try_for_each(|change| change(&mut config))?;
         let access = &config.router.access;
         if self.has_grants && !access.enabled {

@@ -1,5 +1,7 @@
 //! A broker that is a guest in an application's process, and leaves nothing behind there.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use spinetail_core::ListenerSettings;
 
 use super::{Blueprint, Load, Runtime, Stopper};
@@ -79,12 +81,13 @@ impl<F: Fn() -> Result<Config, ConfigError> + Send + 'static> Embedded<F> {
 
         let (stopper, on_panic) = (blueprint.stopper(), blueprint.stopper());
         let (crew, muster) = Crew::new(move || on_panic.halt());
-        let result = crew.work(|| {
+        let serve = || {
             let mut broker = blueprint.build()?;
             let (addresses, client) = (std::mem::take(&mut broker.addresses), ClientBuilder::new(broker.door.clone()));
             started(Started { addresses, stopper, client });
             broker.run()
-        });
+        };
+        let result = catch_unwind(AssertUnwindSafe(|| crew.work(serve))).unwrap_or(Err(Error::Panicked));
         drop(crew);
         if muster.wait() { result } else { Err(Error::Panicked) }.map_err(BrokerError)
     }

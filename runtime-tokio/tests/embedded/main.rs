@@ -2,6 +2,7 @@
 
 mod clients;
 mod configuration;
+mod failures;
 mod logins;
 
 use std::{net::SocketAddr, time::Duration};

@@ -42,12 +42,14 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// The program, built from the current sources.
+    /// The program under test: the one that `SPINETAIL_E2E_BINARY` names, or else the one that is [built](Self::built).
     pub fn path(self) -> PathBuf {
+        env::var_os("SPINETAIL_E2E_BINARY").map_or_else(|| self.built(), PathBuf::from)
+    }
+
+    /// The program, built from the current sources.
+    pub fn built(self) -> PathBuf {
         static BUILT: LazyLock<Result<HashMap<String, PathBuf>, String>> = LazyLock::new(build);
-        if let Some(path) = env::var_os("SPINETAIL_E2E_BINARY") {
-            return path.into();
-        }
         match &*BUILT {
             Ok(programs) => programs[self.runtime.package()].clone(),
             Err(error) => panic!("could not build the brokers: {error}"),

@@ -21,7 +21,7 @@ impl Drop for Script {
 #[test]
 fn a_value_from_the_examples_site_reaches_its_hub() {
     // The script then finds nothing to build, which could take longer than any wait.
-    TOKIO.path();
+    TOKIO.built();
     let data = tempfile::tempdir().unwrap();
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/network/run.sh"));
     spinetail_e2e::forget_package(command.arg(data.path()));

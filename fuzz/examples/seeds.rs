@@ -17,6 +17,7 @@ fn main() -> io::Result<()> {
     write("config", seeds::configurations())?;
     write("transports", seeds::transport_inputs())?;
     write("zero_config", seeds::zero_configs())?;
+    write("mosquitto_config", seeds::mosquitto_configs())?;
     write("kura", seeds::payloads())?;
     write("router", (0..200).map(seeds::noise))?;
     write("journal_recovery", (0..200).map(seeds::noise))

@@ -5,6 +5,7 @@ pub mod journal_recovery;
 pub mod kura;
 pub mod link_frames;
 pub mod link_script;
+pub mod mosquitto_config;
 pub mod mqtt_packet;
 pub mod router;
 pub mod script;

@@ -68,6 +68,24 @@ pub fn transport_inputs() -> impl Iterator<Item = Vec<u8>> {
     streams.into_iter().flat_map(|stream| [0, 1, 2, 3, 0xff].map(|choice| [&[choice], stream].concat()))
 }
 
+/// Mosquitto's files, with `~` between them as [`crate::mosquitto_config`] takes them.
+pub fn mosquitto_configs() -> [String; 3] {
+    let hash = format!("c2FsdHNhbHRzYWx0${}==", "A".repeat(86));
+    [
+        format!(
+            "listener 1883 ::\nallow_anonymous true\npassword_file p\nacl_file a\n~ann:$6${hash}\na/b:$7$101${hash}\n~\
+             topic read $SYS/#\nuser ann\ntopic write a/+\ntopic deny a.b\npattern %u/%c/#\npattern deny $%u/${{user}}"
+        ),
+        "per_listener_settings true\nport 1\nallow_anonymous true\nprotocol websockets\nwebsockets_origin http://a\n\
+         include_dir d\nmax_queued_bytes 1\nmax_packet_size 20\npersistent_client_expiration 1w\n~~user ann~listener 2\n\
+         certfile c\nkeyfile k\ncafile t\nrequire_certificate true\nuse_identity_as_username true\nacl_file a"
+            .into(),
+        "connection a\naddress hub:1 spare\nusername u\npassword p\nclientid c\nrestart_timeout 1 9\n\
+         bridge_protocol_version mqttv50\ntopic # both 2 a/ b/\ntopic \"\" in 0 a/t b/t"
+            .into(),
+    ]
+}
+
 /// A `zero.config` with every kind of statement.
 pub fn zero_configs() -> [&'static str; 3] {
     [

@@ -38,6 +38,11 @@ fn every_transport_reads_its_seeds_alike_however_they_are_split() {
 }
 
 #[test]
+fn every_seed_mosquitto_config_is_imported() {
+    seeds::mosquitto_configs().iter().for_each(|text| spinetail_fuzz::mosquitto_config::check(text));
+}
+
+#[test]
 fn every_seed_zero_config_is_imported() {
     seeds::zero_configs().into_iter().for_each(spinetail_fuzz::zero_config::check);
 }

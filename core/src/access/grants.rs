@@ -1,10 +1,10 @@
 //! One group's grants, in a tree, so that a check costs the same with ten grants or ten thousand.
 
-use alloc::vec::Vec;
+use alloc::{format, string::String, vec::Vec};
 
 use super::pattern::{Names, Pattern, is_template};
 use crate::{
-    Grant,
+    Grant, GroupSettings,
     random::SeededHash,
     topics::{Role, Subscriber, Subscriptions},
 };
@@ -30,6 +30,7 @@ enum Says {
 #[derive(Debug)]
 struct Entry {
     grant: Grant,
+    is_additive: bool,
     /// Unset where it depends on names.
     pattern: Option<Pattern>,
 }
@@ -45,6 +46,7 @@ impl Entry {
         };
         match (deny, is_named) {
             (false, true) => Says::Yes,
+            (false, false) if self.is_additive => Says::Nothing,
             (false, false) => Says::No,
             (true, true) => Says::Never,
             (true, false) => Says::Nothing,
@@ -72,7 +74,7 @@ pub(super) struct Grants {
 }
 
 impl Grants {
-    pub(super) fn new(grants: &[Grant], hash: SeededHash) -> Self {
+    pub(super) fn new(GroupSettings { grants, additive, .. }: &GroupSettings, hash: SeededHash) -> Self {
         let mut tree = Subscriptions::new(hash, false);
         let entry = |(index, grant): (usize, &Grant)| {
             let levels: Vec<_> =
@@ -80,6 +82,7 @@ impl Grants {
             tree.insert(&levels.join("/"), Subscriber::for_all(index as u32, Role::Group));
             Entry {
                 grant: grant.clone(),
+                is_additive: *additive,
                 pattern: (!is_template(&grant.filter)).then(|| Pattern::of_filter(&grant.filter)),
             }
         };
@@ -123,11 +126,27 @@ impl Grants {
         holds(&found, &found, right, names)
     }
 
-    pub(super) fn granted_filters(
-        &self,
-        right: Right,
-        names: &Names<'_>,
-    ) -> impl Iterator<Item = alloc::string::String> {
+    /// Names the grant that decides what [`Self::allow`] says.
+    pub(super) fn reason(&self, right: Right, topic: &[u8], names: &Names<'_>) -> String {
+        let mut found = Vec::new();
+        self.each_match(topic, names, |entry| found.push(entry));
+        let saying = |says| found.iter().filter(move |entry| entry.says(right) == says);
+        let filter = |entry: &Entry| format!("{:?}", entry.grant.filter);
+        let narrower = |wide: &Entry| saying(Says::No).find(|narrow| wide.covers(narrow, names));
+        if let Some(denial) = saying(Says::Never).next() {
+            format!("the grant {} denies it", filter(denial))
+        } else if let Some(grant) = saying(Says::Yes).find(|grant| narrower(grant).is_none()) {
+            format!("the grant {} allows it", filter(grant))
+        } else if let Some((wide, narrow)) = saying(Says::Yes).find_map(|wide| Some((wide, narrower(wide)?))) {
+            format!("the grant {} leaves it out, which takes it from {}", filter(narrow), filter(wide))
+        } else if let Some(grant) = found.iter().find(|entry| !entry.grant.deny) {
+            format!("the grant {} leaves it out", filter(grant))
+        } else {
+            "no grant matches the topic".into()
+        }
+    }
+
+    pub(super) fn granted_filters(&self, right: Right, names: &Names<'_>) -> impl Iterator<Item = String> {
         let granting = self.entries.iter().filter(move |entry| entry.says(right) == Says::Yes);
         granting.filter_map(|entry| Pattern::of_grant(&entry.grant.filter, names)).map(|pattern| pattern.to_filter())
     }

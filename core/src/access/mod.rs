@@ -1,5 +1,6 @@
 //! Who may publish and receive what. What is not granted is denied.
 
+mod explain;
 mod grants;
 mod pattern;
 #[cfg(test)]
@@ -52,6 +53,11 @@ pub(crate) fn scoped_client_id(account: &str, client_id: &str) -> String {
 /// A session's client id as an operator sees it: `<account>/<client id>` in an account.
 pub(crate) fn shown_client_id(scoped: &str) -> String {
     scoped.replace('\0', "/")
+}
+
+/// The `<topic>` of `$router/<name>/<topic>`.
+fn addressed_topic(topic: &[u8]) -> Option<&[u8]> {
+    Some(topic.strip_prefix(ADDRESS_PREFIX.as_bytes())?.splitn(2, |byte| *byte == b'/').nth(1).unwrap_or_default())
 }
 
 impl Access {
@@ -136,20 +142,22 @@ impl Rights<'_> {
         self.names.account
     }
 
-    pub(crate) fn allow(&self, right: Right, topic: &[u8]) -> bool {
+    fn is_in_account(&self, topic: &[u8]) -> bool {
         let mut levels = topic.split(|byte| *byte == b'/');
         let first = levels.next().unwrap_or_default();
         let owner =
             if ACCOUNT_DOMAINS.iter().any(|domain| domain.as_bytes() == first) { levels.next() } else { Some(first) };
         self.names.account.is_none_or(|account| owner == Some(account.as_bytes()))
-            && self.grants.is_some_and(|grants| grants.allow(right, topic, &self.names))
+    }
+
+    pub(crate) fn allow(&self, right: Right, topic: &[u8]) -> bool {
+        self.is_in_account(topic) && self.grants.is_some_and(|grants| grants.allow(right, topic, &self.names))
     }
 
     /// A message to `$router/<name>/<topic>` needs the right to `<topic>`, as which it appears.
     pub(crate) fn allow_publish(&self, topic: &[u8]) -> bool {
-        match topic.strip_prefix(ADDRESS_PREFIX.as_bytes()) {
-            Some(rest) => {
-                let inner = rest.splitn(2, |byte| *byte == b'/').nth(1).unwrap_or_default();
+        match addressed_topic(topic) {
+            Some(inner) => {
                 self.allow(Right::Publish, inner)
                     && !self.grants.is_some_and(|grants| grants.deny(Right::Publish, topic, &self.names))
             }

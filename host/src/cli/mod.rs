@@ -2,10 +2,9 @@
 
 mod backup;
 mod bench;
-mod bridges;
 mod check;
+mod console;
 mod data_directory;
-mod forwarders;
 mod import;
 mod manual;
 mod messages;
@@ -53,21 +52,16 @@ enum Command {
     },
     /// Print the hash of a password, which is asked for or read from standard input
     Passwd,
-    /// Print the XML for the messaging settings in a WebSphere sMash zero.config
-    Import {
-        /// The zero.config file
-        file: PathBuf,
-    },
+    /// Print the XML for a mosquitto.conf or a zero.config, or copy another broker's retained values
+    Import(import::Options),
     #[command(flatten)]
     Messages(Box<messages::Command>),
     #[command(flatten)]
     Operate(operate::Command),
-    #[command(flatten)]
-    Forwarders(forwarders::Command),
-    #[command(flatten)]
-    Bridges(bridges::Command),
     /// Copy a running broker's store into a new data directory
     Backup(backup::Options),
+    /// Print a login link for the running broker's web console
+    Console(console::Options),
     /// Put load on any MQTT broker, and measure what it delivers
     #[command(disable_help_flag = true)]
     Bench(Box<bench::Options>),
@@ -100,16 +94,15 @@ pub fn main(runtime: Runtime) -> ExitCode {
             log::start(arguments.log_format, arguments.log_level).map(|()| run::run(runtime, options))
         }
         Command::Check { config } => check::check(&config).map(|()| ExitCode::SUCCESS),
-        Command::Import { file } => import::import(&file).map(|()| ExitCode::SUCCESS),
+        Command::Import(options) => import::import(options),
         Command::Messages(command) => messages::run(*command),
         Command::Backup(options) => backup::backup(&options).map(|()| ExitCode::SUCCESS),
         Command::Bench(options) => bench::bench(&options),
         Command::Manual(command) => {
             manual::write(command, Arguments::command().name(runtime.program)).map(|()| ExitCode::SUCCESS)
         }
+        Command::Console(options) => console::console(options).map(|()| ExitCode::SUCCESS),
         Command::Passwd => passwd::passwd().map(|()| ExitCode::SUCCESS),
-        Command::Bridges(command) => bridges::run(command).map(|()| ExitCode::SUCCESS),
-        Command::Forwarders(command) => forwarders::operate(command).map(|()| ExitCode::SUCCESS),
         Command::Operate(command) => operate::operate(command).map(|()| ExitCode::SUCCESS),
         Command::Store(StoreCommand::Verify { directory, data_dir }) => {
             data_directory(directory.or(data_dir)).and_then(|path| verify::verify(&path)).map(|()| ExitCode::SUCCESS)
@@ -126,10 +119,6 @@ fn load(path: &Path) -> Result<Config, Error> {
     Config::load(path).map_err(|error| Error::Config(error.to_string()))
 }
 
-/// Prints a command's result. A reader that has seen enough, such as `head`, is no failure.
 fn print(lines: &[String]) -> Result<(), Error> {
-    match writeln!(io::stdout(), "{}", lines.join("\n")) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.map_err(Error::system("write to standard output")),
-    }
+    show::print(lines.iter().map(Ok))
 }

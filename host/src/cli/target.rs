@@ -22,7 +22,7 @@ use crate::{
 const TLS_PORT: u16 = 8883;
 const WEBSOCKET_PATH: &str = "/mqtt";
 
-#[derive(Clone, Debug, Args)]
+#[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Connection")]
 pub(super) struct Target {
     /// The broker's host [default: the home broker of --config, or else localhost]
@@ -73,6 +73,35 @@ pub(super) struct Target {
     /// Print help
     #[arg(long, action = ArgAction::Help)]
     help: Option<bool>,
+}
+
+/// A second broker, for a command that copies to it.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Destination")]
+pub(super) struct Destination {
+    /// mqtt://[USER[:PASSWORD]@]HOST[:PORT], or the same with mqtts, ws or wss
+    #[arg(long, value_name = "URL", required_unless_present = "to_config", conflicts_with = "to_config")]
+    to: Option<String>,
+    /// In its place, a configuration file whose home broker is used, which hides the password
+    #[arg(long, value_name = "FILE")]
+    to_config: Option<PathBuf>,
+    /// Another of its connections to use
+    #[arg(long, value_name = "NAME", requires = "to_config", conflicts_with = "to")]
+    to_connection: Option<String>,
+    /// Use TLS, and trust the authorities in this file
+    #[arg(long, value_name = "FILE", conflicts_with = "to_config")]
+    to_cafile: Option<PathBuf>,
+}
+
+impl Destination {
+    pub(super) fn connection(&self) -> Result<Connection, Error> {
+        if self.to.as_deref().is_some_and(|url| Address::of_url(url).is_none_or(|url| !url.topic.is_empty())) {
+            return Err(usage("--to must be mqtt://[USER[:PASSWORD]@]HOST[:PORT], or the same with mqtts, ws or wss"));
+        }
+        let (url, config) = (self.to.clone(), self.to_config.clone());
+        let (connection, cafile) = (self.to_connection.clone(), self.to_cafile.clone());
+        Target { url, config, connection, cafile, ..Target::default() }.connection()
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -100,6 +100,7 @@ impl Client {
             user_name: connection.user.as_deref(),
             password: connection.password.as_ref().map(|password| &password.0[..]),
             will: session.will.as_ref().map(will).transpose()?,
+            alias_maximum: 0,
         })?;
         Ok(Self {
             place: connection.address(),
@@ -159,6 +160,21 @@ impl Client {
     /// Ends a subscription. Messages that were on their way may still be received.
     pub fn unsubscribe(&mut self, filter: &str) -> Result<(), Error> {
         self.call(|client| client.exchange.unsubscribe(filter).and_then(|()| client.settle()))
+    }
+
+    /// Subscribes without waiting for the answer, so a refusal goes unnoticed.
+    pub(crate) fn start_subscribing(&mut self, filter: &str, qos: QoS) -> Result<(), Error> {
+        self.call(|client| client.make_room().and_then(|()| client.exchange.subscribe(filter, qos)))
+    }
+
+    /// Unsubscribes without waiting for the answer.
+    pub(crate) fn start_unsubscribing(&mut self, filter: &str) -> Result<(), Error> {
+        self.call(|client| client.make_room().and_then(|()| client.exchange.unsubscribe(filter)))
+    }
+
+    fn make_room(&mut self) -> Result<(), Fault> {
+        let has_room = |client: &Self| client.exchange.has_room_for_request();
+        if has_room(self) { Ok(()) } else { self.wait(self.timeout, has_room) }
     }
 
     /// The next message, or `None` if there is none within `time`. [`Duration::MAX`] waits for ever. The broker gets a
@@ -334,7 +350,7 @@ impl fmt::Debug for Client {
 }
 
 fn will(message: &Message) -> Result<Will<'_>, Fault> {
-    let Message { topic, payload, qos, retain } = message;
+    let Message { topic, payload, qos, retain, .. } = message;
     topic::validate_name(topic.as_bytes()).map_err(|error| Fault::Invalid(format!("the will's topic: {error}")))?;
     Ok(Will { topic: topic.as_bytes(), payload, properties: Properties::EMPTY, qos: *qos, retain: *retain })
 }

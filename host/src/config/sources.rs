@@ -3,7 +3,7 @@
 use std::{
     cell::{Cell, OnceCell},
     env,
-    fs::File,
+    fs::{File, ReadDir},
     io::Read,
     path::Path,
 };
@@ -23,6 +23,10 @@ pub trait Sources {
     /// The whole of a file that need not be text, such as a key store.
     fn bytes(&self, path: &str) -> Result<Vec<u8>, String> {
         self.file(path).map(String::into_bytes)
+    }
+    /// The names in a folder, in any order.
+    fn folder(&self, _path: &str) -> Result<Vec<String>, String> {
+        Err("there are no folders".into())
     }
     /// The authorities that a connector trusts if it names none.
     fn system_roots(&self) -> Option<Roots> {
@@ -67,6 +71,12 @@ impl Sources for Machine<'_> {
     fn bytes(&self, path: &str) -> Result<Vec<u8>, String> {
         let path = self.folder.join(path);
         read_bytes(&path).map_err(|error| error.in_file(&path).to_string())
+    }
+
+    fn folder(&self, path: &str) -> Result<Vec<String>, String> {
+        let path = self.folder.join(path);
+        let names = |entries: ReadDir| entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect();
+        path.read_dir().and_then(names).map_err(|error| format!("{}: cannot read the folder: {error}", path.display()))
     }
 
     fn system_roots(&self) -> Option<Roots> {

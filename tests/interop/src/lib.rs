@@ -67,6 +67,11 @@ fn spawn(directory: &Path, address: SocketAddr, more: &str) -> Process {
     );
     let file = directory.join("mosquitto.conf");
     fs::write(&file, text).expect("a writable scratch directory");
+    run_mosquitto(&file)
+}
+
+/// Starts a Mosquitto on a configuration that has it log to standard error, and waits until it runs.
+pub fn run_mosquitto(file: &Path) -> Process {
     let mut command = Command::new(if Path::new(DEBIAN_PROGRAM).exists() { DEBIAN_PROGRAM } else { "mosquitto" });
     command.arg("-c").arg(file);
     let process = Process::spawn(command);

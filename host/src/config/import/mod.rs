@@ -1,31 +1,17 @@
-//! Turns the messaging settings of a WebSphere sMash `zero.config` into `routerconfig.xml`.
-//!
-//! Text becomes statements (`syntax`), those become the final value of each key (`keys`), and those become XML. Every
-//! statement ends up either in the XML or in a [`Remark`].
+//! Turns another broker's configuration into `routerconfig.xml`. Every statement ends up either in the XML or in a
+//! [`Remark`].
 
-mod connection;
-mod keys;
-mod syntax;
+mod mosquitto;
+mod smash;
 
 use std::{fmt, path::Path, rc::Rc};
 
-use self::keys::Setting;
-use super::{
-    Config, ConfigError, NoSources, Sources,
-    error::{one_line, quoted},
-    sources,
-    swiftlets::MAX_CONNECTIONS,
-    tree::MAX_BYTES,
-};
+use super::{ConfigError, Sources, error::one_line, sources};
 
-const CONNECTIONS: &str = "/config/connection/messaging/";
-const HOME_BROKER: &str = "/config/messaging/client/homeBroker";
-const BROKER_NAME: &str = "/config/messaging/broker/name";
-
-/// What a `zero.config` has become.
+/// What another broker's configuration has become.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Import {
-    /// A whole configuration file. It loads, if its trust stores do.
+    /// A whole configuration file. It loads, if the files that it names for TLS do.
     pub xml: String,
     /// In the order of reading.
     pub remarks: Vec<Remark>,
@@ -34,7 +20,7 @@ pub struct Import {
 /// Something to know about one line. It prints as one line, and never holds a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Remark {
-    /// Relative to the first file's folder.
+    /// Relative to the first file's folder, unless it is absolute.
     pub file: String,
     /// Counted from 1.
     pub line: usize,
@@ -59,6 +45,12 @@ struct Place {
     file: Rc<str>,
 }
 
+impl Place {
+    fn error(&self, message: impl fmt::Display) -> ConfigError {
+        ConfigError::at(self.line, message).in_file(one_line(&self.file).as_ref())
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
@@ -66,33 +58,49 @@ impl fmt::Display for Place {
 }
 
 #[derive(Default)]
-struct Report(Vec<(Place, bool, String)>);
+struct Report {
+    remarks: Vec<(Place, bool, String)>,
+    statements: usize,
+}
 
 impl Report {
+    fn next_place(&mut self, file: &Rc<str>, line: usize) -> Place {
+        self.statements += 1;
+        Place { statement: self.statements, line, file: Rc::clone(file) }
+    }
+
     fn skip(&mut self, place: &Place, reason: String) {
-        self.0.push((place.clone(), true, reason));
+        self.remarks.push((place.clone(), true, reason));
     }
 
     fn note(&mut self, place: &Place, text: String) {
-        self.0.push((place.clone(), false, text));
+        self.remarks.push((place.clone(), false, text));
     }
 
-    fn skip_key(&mut self, key: &str, setting: &Setting, reason: &str) {
-        for place in setting.additions.iter().chain([&setting.place]) {
-            self.skip(place, format!("{}: {reason}", quoted(key)));
-        }
+    /// About the whole of the first file.
+    fn note_at_end(&mut self, file: &str, text: String) {
+        self.note(&Place { statement: usize::MAX, line: 1, file: file.into() }, text);
+    }
+
+    fn finish(mut self, xml: String) -> Import {
+        self.remarks.sort_by(|a, b| a.0.cmp(&b.0));
+        let remarks = self.remarks.into_iter().map(|(Place { file, line, .. }, is_skipped, text)| Remark {
+            file: one_line(&file),
+            line,
+            is_skipped,
+            text: one_line(&text),
+        });
+        Import { xml, remarks: remarks.collect() }
     }
 }
 
 impl Import {
-    /// Reads a file. Includes are relative to the file that has them, and trust stores to this one.
+    /// Reads a `zero.config`. Includes are relative to the file that has them, and trust stores to this one.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let machine = sources::Machine { folder: path.parent().unwrap_or(Path::new("")), roots: Default::default() };
-        let text = sources::read_text(path).map_err(|error| error.in_file(path))?;
-        Ok(Self::parse(&path.file_name().unwrap_or_default().to_string_lossy(), &text, &machine))
+        load(path, |name, text, sources| Ok(Self::parse(name, text, sources)))
     }
 
-    /// Reads the text of the file called `name`, and touches nothing but `sources`.
+    /// Reads the text of the `zero.config` called `name`, and touches nothing but `sources`.
     ///
     /// ```
     /// use spinetail_host::config::{Import, NoSources};
@@ -104,80 +112,39 @@ impl Import {
     /// ```
     pub fn parse(name: &str, text: &str, sources: &dyn Sources) -> Self {
         let mut report = Report::default();
-        let mut keys = Vec::from_iter(keys::read(name, text, sources, &mut report));
-        keys.retain(|(_, setting)| setting.value.is_some());
-        // The home broker must be one of the connections, so it comes after them.
-        keys.sort_by_key(|(key, setting)| (key == HOME_BROKER, setting.place.statement));
+        let xml = smash::convert(name, text, sources, &mut report);
+        report.finish(xml)
+    }
 
-        let mut parts = Parts::default();
-        for (key, setting) in &keys {
-            if let Err(reason) = parts.add(key, setting, sources, &mut report) {
-                report.skip_key(key, setting, &reason);
-            }
-        }
-        if parts.names.is_empty() {
-            let text = format!("the XML has no connection, because no {CONNECTIONS}NAME was usable");
-            report.note(&Place { statement: usize::MAX, line: 1, file: name.into() }, text);
-        }
-        report.0.sort_by(|a, b| a.0.cmp(&b.0));
-        let remarks = report.0.into_iter().map(|(Place { file, line, .. }, is_skipped, text)| Remark {
-            file: one_line(&file),
-            line,
-            is_skipped,
-            text: one_line(&text),
-        });
-        Self { xml: document(&parts.router, &parts.home, &parts.connections), remarks: remarks.collect() }
+    /// Reads a `mosquitto.conf` and the files that it names, which are relative to its folder.
+    pub fn load_mosquitto(path: &Path) -> Result<Self, ConfigError> {
+        load(path, Self::parse_mosquitto)
+    }
+
+    /// Reads the text of the `mosquitto.conf` called `name`, and touches nothing but `sources`. A line that Mosquitto
+    /// would refuse is an error, and so is a password file, an ACL file or an included folder that cannot be read.
+    ///
+    /// ```
+    /// use spinetail_host::config::{Import, NoSources};
+    ///
+    /// let import = Import::parse_mosquitto("mosquitto.conf", "listener 1884 ::1\nallow_anonymous true", &NoSources)?;
+    /// assert!(import.xml.contains(r#"port="1884" bindaddress="::1""#));
+    /// # Ok::<(), spinetail_host::config::ConfigError>(())
+    /// ```
+    pub fn parse_mosquitto(name: &str, text: &str, sources: &dyn Sources) -> Result<Self, ConfigError> {
+        let mut report = Report::default();
+        let xml = mosquitto::convert(name, text, sources, &mut report)?;
+        Ok(report.finish(xml))
     }
 }
 
-/// The pieces of the XML so far.
-#[derive(Default)]
-struct Parts {
-    router: String,
-    home: String,
-    connections: String,
-    names: Vec<String>,
-}
-
-impl Parts {
-    fn add(&mut self, key: &str, setting: &Setting, sources: &dyn Sources, report: &mut Report) -> Result<(), String> {
-        let text = || setting.value.as_ref().and_then(keys::scalar).ok_or("its value is not a string");
-        if let Some(name) = key.strip_prefix(CONNECTIONS) {
-            if self.names.len() == MAX_CONNECTIONS {
-                return Err(format!("there may be {MAX_CONNECTIONS} connections at most"));
-            }
-            let element = connection::element(name, setting, sources, report)?;
-            if self.connections.len() + element.len() > MAX_BYTES / 2 {
-                return Err("the XML would be too large to load".into());
-            }
-            if let Some(place) = ["bridgeState", "bridgeCredentials"].iter().find_map(|name| setting.members.get(*name))
-            {
-                report.note(place, format!("connection {} becomes a bridge once you give it <topics>", quoted(name)));
-            }
-            self.connections += &element;
-            self.names.push(name.into());
-        } else if key == HOME_BROKER {
-            let name = text()?;
-            if !self.names.contains(&name) {
-                return Err(format!("no connection {} is carried over", quoted(&name)));
-            }
-            self.home = attribute("home-broker", &name)?;
-        } else if key == BROKER_NAME {
-            let name = attribute("name", text()?.trim()).map_err(|reason| format!("its value {reason}"))?;
-            Config::parse(&document(&name, "", ""), &NoSources).map_err(|error| error.message)?;
-            self.router = name;
-        } else {
-            return Err("this key has no counterpart here".into());
-        }
-        Ok(())
-    }
-}
-
-fn document(router: &str, home: &str, connections: &str) -> String {
-    format!(
-        "<router{router}>\n  <swiftlet name=\"sys$bridge\"{home}>\n    <connections>\n{connections}    </connections>\n  \
-         </swiftlet>\n</router>"
-    )
+fn load(
+    path: &Path,
+    parse: impl FnOnce(&str, &str, &dyn Sources) -> Result<Import, ConfigError>,
+) -> Result<Import, ConfigError> {
+    let machine = sources::Machine { folder: path.parent().unwrap_or(Path::new("")), roots: Default::default() };
+    let text = sources::read_text(path).map_err(|error| error.in_file(path))?;
+    parse(&path.file_name().unwrap_or_default().to_string_lossy(), &text, &machine)
 }
 
 /// With a space before it.

@@ -20,7 +20,8 @@ fn hub() -> Settings {
         speaks_for: vec!["${router}-%".into()],
     };
     let mut settings = Settings { name: "hub".into(), ..Settings::default() };
-    settings.access.groups = vec![GroupSettings { name: "sites".into(), grants: vec![grant("sites/${router}/#")] }];
+    settings.access.groups =
+        vec![GroupSettings { name: "sites".into(), grants: vec![grant("sites/${router}/#")], additive: false }];
     let neighbours = vec![neighbour("north"), neighbour("south")];
     settings.network.listeners = vec![LinkSettings { neighbours, ..LinkSettings::default() }];
     settings

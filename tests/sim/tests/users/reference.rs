@@ -1,6 +1,6 @@
 //! The rules of access, written from the manual and sharing nothing with the router.
 
-use spinetail_sim::router::{AccessSettings, Grant};
+use spinetail_sim::router::{AccessSettings, Grant, GroupSettings};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Right {
@@ -55,9 +55,13 @@ pub(crate) fn account(access: &AccessSettings, user: &str) -> Option<String> {
     access.users.iter().find(|it| it.name == user)?.account.clone()
 }
 
-fn grants<'a>(access: &'a AccessSettings, user: &str) -> &'a [Grant] {
+fn group<'a>(access: &'a AccessSettings, user: &str) -> Option<&'a GroupSettings> {
     let group = access.users.iter().find(|it| it.name == user).map(|user| &user.group);
-    access.groups.iter().find(|it| Some(&it.name) == group).map_or(&[], |group| &group.grants)
+    access.groups.iter().find(|it| Some(&it.name) == group)
+}
+
+fn grants<'a>(access: &'a AccessSettings, user: &str) -> &'a [Grant] {
+    group(access, user).map_or(&[], |group| &group.grants)
 }
 
 pub(crate) fn may(access: &AccessSettings, user: &str, client: &str, right: Right, topic: &str) -> bool {
@@ -78,7 +82,8 @@ pub(crate) fn may(access: &AccessSettings, user: &str, client: &str, right: Righ
         Right::ReadDurably => grant.subscribe && grant.durable,
     };
     let is_withheld = |wide: &Filter| allows.iter().any(|(grant, narrow)| !names(grant) && wide.covers(narrow));
+    let is_additive = group(access, user).is_some_and(|group| group.additive);
     account.as_ref().is_none_or(is_inside)
         && !denies.iter().any(|(grant, _)| names(grant))
-        && allows.iter().any(|(grant, filter)| names(grant) && !is_withheld(filter))
+        && allows.iter().any(|(grant, filter)| names(grant) && (is_additive || !is_withheld(filter)))
 }

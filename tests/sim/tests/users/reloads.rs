@@ -32,3 +32,21 @@ fn a_session_from_before_authentication_is_read_only_within_its_new_owners_grant
     let dev = rig.connect(login("dev", "dev").persistent());
     assert_eq!(rig.received(dev), ["dev/cmd"]);
 }
+
+#[test]
+fn system_topics_are_read_only_within_a_grant_that_names_them() {
+    let users = |filter| with_users(&[("watch", filter), ("all", "#")]);
+    let mut rig = Rig::new(users("$SYS/broker/uptime"));
+    let all = rig.connect(login("all", "all"));
+    assert_eq!(rig.subscribe(all, "$SYS/#"), crate::NOT_AUTHORIZED);
+    let watch = rig.subscriber(login("watch", "watch"), "$SYS/#");
+    assert_eq!(rig.publish(watch, Publish::new("$SYS/broker/uptime", "forged")), crate::NOT_AUTHORIZED);
+    rig.advance(std::time::Duration::from_secs(2));
+    let received = rig.received(watch);
+    assert!(received.len() > 2 && received.iter().all(|value| value.ends_with(" seconds")), "{received:?}");
+
+    rig.reload(users("other"));
+    rig.received(watch);
+    rig.advance(std::time::Duration::from_secs(5));
+    assert_eq!(rig.received(watch), [""; 0]);
+}

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use spinetail_sim::router::{AccessSettings, Grant, GroupSettings, UserSettings};
 
 /// For users and client ids alike. Most would be dangerous if they were pasted into a filter.
-pub(super) const NAMES: [&str; 6] = ["a", "b", "+", "#", "a/b", "$SYS"];
+pub(super) const NAMES: [&str; 6] = ["a", "b", "+", "#", "a/b", "$OWN"];
 const GROUPS: [&str; 3] = ["one", "two", "three"];
 
 pub(super) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
@@ -12,7 +12,7 @@ pub(super) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 fn levels(rng: &mut Rng, choices: &[&'static str], least: u32) -> Vec<&'static str> {
-    let top = pick(rng, &[None, None, None, None, None, Some("$SYS"), Some("$EDC")]);
+    let top = pick(rng, &[None, None, None, None, None, Some("$OWN"), Some("$EDC")]);
     top.into_iter().chain((0..rng.u32(least..=2)).map(|_| pick(rng, choices))).collect()
 }
 
@@ -43,7 +43,7 @@ fn group(rng: &mut Rng, name: &str) -> GroupSettings {
     GroupSettings {
         name: name.into(),
         grants: (0..rng.u8(1..5)).map(|_| grant(rng)).chain(wide).collect(),
-        additive: false,
+        additive: rng.u8(..4) == 0,
     }
 }
 

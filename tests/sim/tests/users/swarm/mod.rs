@@ -60,8 +60,7 @@ impl Run {
 
     fn target(&mut self) -> String {
         let topic = draw::topic(&mut self.rng);
-        // A topic under `$SYS` cannot be addressed.
-        if self.rng.u8(..4) == 0 && !topic.starts_with("$SYS") { format!("$router/router/{topic}") } else { topic }
+        if self.rng.u8(..4) == 0 { format!("$router/router/{topic}") } else { topic }
     }
 
     fn connect(&mut self) {

@@ -34,15 +34,13 @@ struct Reader<'a> {
     /// The files that are being read, outermost first.
     open: Vec<PathBuf>,
     includes: usize,
-    statements: usize,
     /// For included files and replaced references together.
     bytes_left: usize,
 }
 
 pub(super) fn read(name: &str, text: &str, sources: &dyn Sources, report: &mut Report) -> BTreeMap<String, Setting> {
     let (keys, variables, open) = Default::default();
-    let mut reader =
-        Reader { sources, report, keys, variables, open, includes: 0, statements: 0, bytes_left: MAX_BYTES };
+    let mut reader = Reader { sources, report, keys, variables, open, includes: 0, bytes_left: MAX_BYTES };
     reader.file(name.into(), text);
     reader.keys
 }
@@ -52,8 +50,7 @@ impl Reader<'_> {
         let file = Rc::<str>::from(path.to_string_lossy());
         self.open.push(path);
         for statement in Statements::new(&text.replace("\r\n", "\n").replace('\r', "\n")) {
-            self.statements += 1;
-            let place = Place { statement: self.statements, line: statement.line, file: file.clone() };
+            let place = self.report.next_place(&file, statement.line);
             let result = match statement.name.chars().next() {
                 Some('/') => {
                     let key = quoted(&statement.name);

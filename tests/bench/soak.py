@@ -14,6 +14,8 @@ from rig.trial import Trial
 ROUND_SECONDS = 5
 # A figure is flat if it grows by no more than a twentieth and this much.
 SLACK = {"resident, MiB": 1, "descriptors": 1, "disk, MiB": 1}
+# A linked router remembers the deletion of a retained value for a week, so those topics are used again.
+RETAINED_SETS = 10
 # Every round has new client ids and topics, and clears up after itself.
 LOADS = [
     "--publishers 8 --messages 2000 --topics 100 --churn 20000 --idle-filters 1000 --idle-clients 100",
@@ -31,9 +33,8 @@ def one_round(trial: Trial, site: Broker, hub: Broker, count: int) -> int:
     with ExitStack() as cleanup:
         part, delivered = Trial(trial.machine, trial.contestant, trial.folder, cleanup), 0
         for place, flags in enumerate(LOADS):
-            delivered += (
-                part.load(site, f"--prefix soak/{count}/{place} {flags.format(hub=hub.site.port)}").finish().delivered
-            )
+            topics = f"soak/{count % RETAINED_SETS if '--retain' in flags else count}/{place}"
+            delivered += part.load(site, f"--prefix {topics} {flags.format(hub=hub.site.port)}").finish().delivered
         # These clients vanish without a word.
         part.load(site, f"--prefix soak/{count} --idle-clients 50").phase("connect")
     return delivered

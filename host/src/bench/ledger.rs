@@ -1,6 +1,9 @@
 //! Accounts for every delivery. It keeps a counter for each stream and an entry for each gap, and none for a message.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use hdrhistogram::Histogram;
 
@@ -26,6 +29,38 @@ pub(crate) struct Tally {
     pub(crate) latency_nanos: Histogram<u64>,
 }
 
+/// The first of a message.
+struct Arrival {
+    /// How many deliveries it has made or overtaken.
+    passed: u64,
+    is_in_order: bool,
+}
+
+/// A set of places that is full up to a point, and has a bit for each from there on.
+#[derive(Clone, Default)]
+struct Seen {
+    full_words: u64,
+    words: VecDeque<u64>,
+}
+
+impl Seen {
+    /// Tells whether the place is new.
+    fn insert(&mut self, place: u64) -> bool {
+        let Some(index) = (place / 64).checked_sub(self.full_words).map(|index| index as usize) else { return false };
+        if index >= self.words.len() {
+            self.words.resize(index + 1, 0);
+        }
+        let bit = 1 << (place % 64);
+        let is_new = self.words[index] & bit == 0;
+        self.words[index] |= bit;
+        while self.words.front() == Some(&u64::MAX) {
+            self.words.pop_front();
+            self.full_words += 1;
+        }
+        is_new
+    }
+}
+
 pub(super) struct Ledger<'a> {
     plan: &'a Plan,
     pub(super) run: u32,
@@ -35,8 +70,8 @@ pub(super) struct Ledger<'a> {
     passed: Vec<u64>,
     /// For each stream, the place that should come next.
     next: Vec<u64>,
-    /// For each stream to each member of a shared subscription, the place after the highest that it has had.
-    shares: Vec<u64>,
+    /// For each topic of a shared subscription, the places that any member has had.
+    shared: Vec<Seen>,
     /// From a stream and the first missing place, to the place after the gap.
     gaps: BTreeMap<(usize, u64), u64>,
     pub(super) tally: Tally,
@@ -59,9 +94,9 @@ impl<'a> Ledger<'a> {
             },
             latency_nanos: Histogram::new_with_max(u64::MAX, 3).expect("these bounds are valid"),
         };
-        let (sent, next) = (vec![0; plan.publishers], vec![0; plan.publishers * plan.audience() * plan.topics]);
-        let shares = vec![0; if plan.shape == Shape::Shared { plan.streams() } else { 0 }];
-        Self { plan, run, passed: sent.clone(), sent, next, shares, gaps: BTreeMap::new(), tally }
+        let (sent, next) = (vec![0; plan.publishers], vec![0; plan.streams()]);
+        let shared = vec![Seen::default(); if plan.shape == Shape::Shared { plan.publishers * plan.topics } else { 0 }];
+        Self { plan, run, passed: sent.clone(), sent, next, shared, gaps: BTreeMap::new(), tally }
     }
 
     pub(super) fn sent_by(&self, publisher: usize) -> u64 {
@@ -116,30 +151,42 @@ impl<'a> Ledger<'a> {
         };
         let topics = plan.topics as u64;
         let (stream, place) = (pair * plan.topics + (stamp.sequence % topics) as usize, stamp.sequence / topics);
-        let next = self.next[stream];
-        if place >= next {
-            if place > next {
-                self.gaps.insert((stream, next), place);
-            }
-            self.next[stream] = place + 1;
-        } else if !self.fill_gap(stream, place) {
+        let arrival = match plan.shape {
+            Shape::Shared => self.arrive_in_share(subscriber, stream, place),
+            _ => self.arrive(stream, place),
+        };
+        let Some(Arrival { passed, is_in_order }) = arrival else {
             self.tally.duplicated += 1;
             return None;
-        }
-        if plan.shape == Shape::Shared {
-            // Members overtake each other, so order holds only within the share of each.
-            let after = &mut self.shares[subscriber * self.next.len() + stream];
-            self.tally.reordered += u64::from(place < *after);
-            *after = (place + 1).max(*after);
-            self.passed[publisher] += 1;
-        } else {
-            self.tally.reordered += u64::from(place < next);
-            self.passed[publisher] += (place + 1).saturating_sub(next);
-        }
+        };
+        self.passed[publisher] += passed;
+        self.tally.reordered += u64::from(!is_in_order);
         if !plan.is_late {
             self.tally.latency_nanos.saturating_record((now.as_nanos() as u64).saturating_sub(stamp.nanos));
         }
         Some(publisher)
+    }
+
+    fn arrive(&mut self, stream: usize, place: u64) -> Option<Arrival> {
+        let next = self.next[stream];
+        if place < next {
+            return self.fill_gap(stream, place).then_some(Arrival { passed: 0, is_in_order: false });
+        }
+        if place > next {
+            self.gaps.insert((stream, next), place);
+        }
+        self.next[stream] = place + 1;
+        Some(Arrival { passed: place + 1 - next, is_in_order: true })
+    }
+
+    /// Members overtake each other all the time, so order holds only within the share of each.
+    fn arrive_in_share(&mut self, member: usize, stream: usize, place: u64) -> Option<Arrival> {
+        let next = &mut self.next[member * self.shared.len() + stream];
+        self.shared[stream].insert(place).then(|| {
+            let is_in_order = place >= *next;
+            *next = (place + 1).max(*next);
+            Arrival { passed: 1, is_in_order }
+        })
     }
 
     fn fill_gap(&mut self, stream: usize, place: u64) -> bool {
@@ -149,5 +196,22 @@ impl<'a> Ledger<'a> {
         let rest = [(start, place), (place + 1, end)].into_iter().filter(|(start, end)| start < end);
         self.gaps.extend(rest.map(|(start, end)| ((stream, start), end)));
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_is_new_only_once_whether_it_is_ahead_of_a_gap_or_long_past() {
+        let mut seen = Seen::default();
+        assert!((0..200).rev().filter(|&place| place != 130).all(|place| seen.insert(place)));
+        assert_eq!((seen.full_words, seen.words.len()), (2, 2));
+        assert_eq!(
+            [0, 127, 129, 199, 130, 130, 200].map(|place| seen.insert(place)),
+            [false, false, false, false, true, false, true]
+        );
+        assert_eq!((seen.full_words, seen.words.len()), (3, 1));
     }
 }

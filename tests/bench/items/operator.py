@@ -13,7 +13,7 @@ from rig.process import RunError
 from rig.trial import Trial
 
 COMMANDS = ["status", "connections", "sessions", "queues", "retained", "links", "routes", "bridges", "forwarders"]
-DESCRIPTION = "/api/openapi.json"
+DESCRIPTION = "/api/v1/openapi.json"
 
 
 def populated(trial: Trial, size: int, setup: Setup) -> Broker:
@@ -68,11 +68,11 @@ def listings(description: bytes) -> Iterator[str]:
 
 def console(trial: Trial, size: int) -> Figures:
     broker, figures = populated(trial, size, Setup(console=True)), {}
-    token = ask(broker, "console", "--read-only", "--token").strip()
+    token = ask(broker, "console", "--token").strip()
     for path in listings(get(broker, token, DESCRIPTION)):
         began = time.perf_counter()
         get(broker, token, path)
-        figures[f"`{path}`, ms"] = (time.perf_counter() - began) * 1e3
+        figures[f"`{path.rpartition('/')[2]}`, ms"] = (time.perf_counter() - began) * 1e3
     return figures
 
 

@@ -11,4 +11,5 @@
       <listener name="relays" bindaddress="127.0.0.1" port="14103" password="example"/>
     </listeners>
   </swiftlet>
+  <swiftlet name="sys$mgmt" bindaddress="127.0.0.1" port="18853"/>
 </router>

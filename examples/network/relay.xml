@@ -14,4 +14,5 @@
       <connector name="uplink" hostname="127.0.0.1" port="14103" password="example" retry-time="2000"/>
     </connectors>
   </swiftlet>
+  <swiftlet name="sys$mgmt" bindaddress="127.0.0.1" port="18852"/>
 </router>

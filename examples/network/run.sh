@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs three linked routers on loopback, one on each runtime. Enter kills or restarts the relay, and Ctrl-C stops all.
+# Runs three linked routers on loopback. Enter kills or restarts the relay, and Ctrl-C stops all.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -26,9 +26,9 @@ trap stop EXIT
 trap exit INT TERM HUP
 
 start hub spinetail
-start site spinetail-smol
+start site "${SITE:-spinetail}"
 while true; do
-    start relay spinetail-mio
+    start relay "${RELAY:-spinetail}"
     relay=$!
     echo "== The relay is starting. Enter kills it, and Ctrl-C stops everything."
     read -r || break

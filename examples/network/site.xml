@@ -12,4 +12,5 @@
                  use-compression="true"/>
     </connectors>
   </swiftlet>
+  <swiftlet name="sys$mgmt" bindaddress="127.0.0.1" port="18851"/>
 </router>

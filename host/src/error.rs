@@ -2,7 +2,7 @@
 
 use std::{io, net::SocketAddr, path::PathBuf};
 
-use spinetail_core::OpenError;
+use spinetail_core::{OpenError, inspect::Refusal};
 
 use crate::control::ControlError;
 
@@ -46,10 +46,23 @@ pub(crate) enum Error {
     NotReloaded(Box<Self>),
     #[error("the broker was started without --config, so there is no file to read")]
     NoConfigFile,
+    #[error(transparent)]
+    Token(#[from] crate::console::TokenError),
+    #[error(
+        "this broker has no console: run the program spinetail, with --console ADDR or with \
+         <swiftlet name=\"sys$mgmt\" port=\"18830\"/> in its configuration"
+    )]
+    NoConsole,
     #[error("the broker is stopping")]
     Stopping,
     #[error("nothing was changed: answer y, or give --yes")]
     NotConfirmed,
+    #[error("nothing was changed, because standard input gave no answer: run this in a terminal, or give --yes")]
+    NotAnswered,
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("cannot export to {path:?}: {source}; give the name of a new file, in a directory with room for it")]
+    Export { path: PathBuf, source: io::Error },
     #[error("{0}")]
     Password(&'static str),
 }
@@ -71,7 +84,7 @@ fn open_advice(error: &OpenError) -> &'static str {
 fn listen_advice(error: &io::Error) -> &'static str {
     match error.kind() {
         io::ErrorKind::AddrInUse => {
-            "; stop the program that has this port, or choose another in the configuration or, for MQTT, with --listen"
+            "; stop the program that has this port, or choose another in the configuration or with --listen or --console"
         }
         io::ErrorKind::AddrNotAvailable => "; choose an address that this machine has",
         io::ErrorKind::PermissionDenied => "; a port below 1024 needs privileges",

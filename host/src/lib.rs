@@ -7,6 +7,7 @@ pub mod client;
 mod clock;
 mod compression;
 pub mod config;
+pub mod console;
 mod control;
 mod disk;
 mod error;

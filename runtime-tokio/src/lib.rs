@@ -27,6 +27,8 @@
 
 mod broker;
 mod builder;
+#[cfg(feature = "console")]
+mod console;
 mod event_loop;
 mod reactor;
 
@@ -44,7 +46,15 @@ pub use spinetail_host::{
 
 pub use crate::{broker::Broker, builder::Builder};
 
-const RUNTIME: Runtime = Runtime { program: "spinetail", open_files: 4, serve: event_loop::serve, console: None };
+const RUNTIME: Runtime = Runtime {
+    program: "spinetail",
+    open_files: 4,
+    serve: event_loop::serve,
+    #[cfg(feature = "console")]
+    console: Some(console::CONSOLE),
+    #[cfg(not(feature = "console"))]
+    console: None,
+};
 
 /// The whole of the `spinetail` program, which takes over the process: its arguments, signals and log.
 #[doc(hidden)]

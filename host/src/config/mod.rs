@@ -4,6 +4,7 @@
 //! (`swiftlets`). Those structs are the whole schema: unknown names, bad values and duplicates are found for them.
 
 mod connection;
+mod console;
 mod de;
 mod error;
 mod import;
@@ -25,6 +26,7 @@ use spinetail_core::{ListenerSettings, Settings};
 
 pub use self::{
     connection::{Connection, PoolSettings},
+    console::ConsoleSettings,
     error::ConfigError,
     import::{Import, Remark},
     listener::{Bind, Connector, Listener},
@@ -56,6 +58,8 @@ pub struct Config {
     pub destinations: Vec<crate::forward::Destination>,
     /// When scheduled connectors are up. Their settings have `enabled: false`.
     pub schedules: Schedules,
+    /// Where the console is served, if anywhere.
+    pub console: Option<ConsoleSettings>,
     /// The number of event loops, where the file sets it.
     pub threads: Option<NonZeroUsize>,
     /// Whether listening sockets get `SO_REUSEADDR`.
@@ -97,6 +101,7 @@ impl Default for Config {
             home_broker: None,
             destinations: Vec::new(),
             schedules: Schedules::default(),
+            console: None,
             threads: None,
             reuse_address: true,
             resolve_host_names: true,

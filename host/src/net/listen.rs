@@ -11,7 +11,7 @@ use socket2::{Domain, SockRef, Socket, Type};
 
 use super::ListenerId;
 use crate::{
-    config::{Bind, Config},
+    config::{Bind, Config, Listener},
     error::Error,
 };
 
@@ -68,26 +68,8 @@ impl Bound {
     }
 
     fn sharing(id: ListenerId, config: &Config, share_port: bool) -> Result<Self, Error> {
-        let (name, port) = (id.name(config), id.rules(config).port);
-        let bind = |address| bind(address, config.reuse_address, share_port);
-        let required = |address| bind(address).map_err(failed(name, address));
-        // Machines lack IPv6 in many ways, but another program on our port is an error on any.
-        let optional = |address| match bind(address) {
-            Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => Err(failed(name, address)(error)),
-            result => Ok(result.ok()),
-        };
-        let sockets = match &id.rules(config).bind {
-            Bind::Address(address) => vec![required((*address, port).into())?],
-            Bind::Loopback => {
-                let first = required((Ipv4Addr::LOCALHOST, port).into())?;
-                let second = optional((Ipv6Addr::LOCALHOST, first.1.port()).into())?;
-                [first].into_iter().chain(second).collect()
-            }
-            Bind::All => match optional((Ipv6Addr::UNSPECIFIED, port).into())? {
-                Some(both) => vec![both],
-                None => vec![required((Ipv4Addr::UNSPECIFIED, port).into())?],
-            },
-        };
+        let name = id.name(config);
+        let sockets = bind_all(name, id.rules(config), config.reuse_address, share_port)?;
         Ok(Self { id, name: name.into(), sockets })
     }
 
@@ -109,6 +91,44 @@ impl Bound {
         tracing::info!("{purpose} on {} (listener {:?})", addresses.join(" and "), self.name);
         Ok((self.id, self.sockets.into_iter().map(|(socket, _)| socket.into()).collect()))
     }
+}
+
+/// Opens sockets that no event loop serves, in one step. Gives the address of the first too.
+pub(crate) fn open(name: &str, rules: &Listener, reuse_address: bool) -> Result<(Vec<TcpListener>, SocketAddr), Error> {
+    let sockets = bind_all(name, rules, reuse_address, false)?;
+    let first = sockets[0].1;
+    let listen =
+        |(socket, address): (Socket, _)| socket.listen(BACKLOG).map(|()| socket.into()).map_err(failed(name, address));
+    Ok((sockets.into_iter().map(listen).collect::<Result<_, _>>()?, first))
+}
+
+/// Gives at least one socket.
+fn bind_all(
+    name: &str,
+    rules: &Listener,
+    reuse_address: bool,
+    share_port: bool,
+) -> Result<Vec<(Socket, SocketAddr)>, Error> {
+    let port = rules.port;
+    let bind = |address| bind(address, reuse_address, share_port);
+    let required = |address| bind(address).map_err(failed(name, address));
+    // Machines lack IPv6 in many ways, but another program on our port is an error on any.
+    let optional = |address| match bind(address) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse && port != 0 => Err(failed(name, address)(error)),
+        result => Ok(result.ok()),
+    };
+    Ok(match &rules.bind {
+        Bind::Address(address) => vec![required((*address, port).into())?],
+        Bind::Loopback => {
+            let first = required((Ipv4Addr::LOCALHOST, port).into())?;
+            let second = optional((Ipv6Addr::LOCALHOST, first.1.port()).into())?;
+            [first].into_iter().chain(second).collect()
+        }
+        Bind::All => match optional((Ipv6Addr::UNSPECIFIED, port).into())? {
+            Some(both) => vec![both],
+            None => vec![required((Ipv4Addr::UNSPECIFIED, port).into())?],
+        },
+    })
 }
 
 /// Gives the address too, with the port that the system chose if it was 0.

@@ -17,7 +17,7 @@ pub(crate) use {
     dial::{Dialed, Dialers, OPEN_FILES_PER_CONNECTOR, Order},
     endpoint::{Endpoint, PackedEndpoint},
     gate::Gate,
-    listen::{Bound, Listening},
+    listen::{Bound, Listening, open},
     listener_id::ListenerId,
     names::MAX_OPEN_FILES,
 };

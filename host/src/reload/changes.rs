@@ -33,6 +33,7 @@ pub(super) fn list(old: &Config, new: &Config) -> Vec<String> {
         ("authentication switch", before.access.enabled != after.access.enabled),
         ("routes, filters or rules of the network", rules(&before.network) != rules(&after.network)),
         ("forwarders", old.destinations != new.destinations || before.forwarders != after.forwarders),
+        ("host access list or certificates of the console", old.console != new.console),
         ("schedules", old.schedules != new.schedules),
         ("limits", before.limits != after.limits),
         ("queue controllers", before.queue_rules != after.queue_rules),

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::plan::{Fate, Plan};
 use crate::{
     config::Config,
+    console,
     error::Error,
     event_loop::{DENIED, Remote, Switched},
     forward::Senders,
@@ -21,6 +22,7 @@ use crate::{
 
 /// What a reload has done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Reloaded {
     /// Each change that has taken effect, in words.
     pub changed: Vec<String>,
@@ -61,6 +63,7 @@ pub(crate) struct Reloader<L> {
     pub(crate) config: Arc<Config>,
     pub(crate) remote: Remote,
     pub(crate) scheduler: Scheduler,
+    pub(crate) console: console::Rules,
 }
 
 impl<L: Fn() -> Result<Config, Error> + Send + 'static> Reloader<L> {
@@ -83,12 +86,17 @@ impl<L: Fn() -> Result<Config, Error> + Send + 'static> Reloader<L> {
         let mut config = (self.load)()?;
         let has_other_threads = config.event_loops() != self.config.event_loops();
         config.threads = self.config.threads;
+        let has_other_console = config.console_socket() != self.config.console_socket();
+        if has_other_console {
+            config.console.clone_from(&self.config.console);
+        }
         let config = Arc::new(config);
 
         let senders = Senders::prepare(&config.destinations, &self.remote)?;
         let Switched { need_restart, doubtful } = self.remote.switch(Plan::new(&self.config, &config), senders)?;
         let old = std::mem::replace(&mut self.config, Arc::clone(&config));
         self.scheduler.follow(Arc::clone(&config));
+        self.console.follow(&config);
         for (id, peer, listener) in doubtful {
             if !listener.rules(&config).access.check_names(peer.ip()) {
                 self.remote.with_router(|router, now| router.disconnect(now, id, DENIED));
@@ -97,6 +105,7 @@ impl<L: Fn() -> Result<Config, Error> + Send + 'static> Reloader<L> {
 
         config.notes.iter().filter(|note| !old.notes.contains(note)).for_each(log::note);
         let needs_restart = need_restart.into_iter().chain(has_other_threads.then_some("number-selector-tasks"));
+        let needs_restart = needs_restart.chain(has_other_console.then_some("sys$mgmt"));
         Ok(Reloaded {
             changed: changes::list(&old, &config),
             needs_restart: needs_restart.map(String::from).collect(),

@@ -8,7 +8,7 @@ mod placement;
 mod runtime;
 mod stopper;
 
-use std::{sync::Arc, thread};
+use std::{path::Path, sync::Arc, thread};
 
 use spinetail_core::{Recovery, Router};
 
@@ -23,6 +23,7 @@ use crate::{
     clock::Clock,
     compression::Deflate,
     config::Config,
+    console::{self, Reserved},
     control,
     disk::{self, Lanes, Storage, Volume},
     error::Error,
@@ -94,6 +95,8 @@ impl Blueprint {
         config.notes.iter().for_each(log::note);
         let volume = storage.claim()?;
         let bound = ListenerId::all(&config).map(|id| Bound::new(id, &config)).collect::<Result<Vec<_>, _>>()?;
+        let console = Reserved::new(runtime, &config)?;
+        let spare_files = spare_files + console.as_ref().map_or(0, Reserved::open_files);
         let (threads, file_limit) = (mailboxes.len(), open_files::limit());
         let budget = SocketBudget::new(file_limit, spare_files + reserved_files(runtime, &config))?;
         let (program, version) = (runtime.program, env!("CARGO_PKG_VERSION"));
@@ -121,10 +124,14 @@ impl Blueprint {
 
         remote.senders().install(Senders::prepare(&config.destinations, &remote)?);
         let scheduler = Scheduler::start(Arc::clone(&config), remote.clone())?;
-        let has_config_file = load.is_some();
         let load = move || load.as_ref().ok_or(Error::NoConfigFile).and_then(|load| load()).map(equip);
-        Reloader { load, config: Arc::clone(&config), remote, scheduler }.start(reload_requests)?;
-        broker.attend(ConsoleContext { config: &config, data_directory: storage.path(), has_config_file, operator })?;
+        let rules = console::Rules::default();
+        rules.follow(&config);
+        Reloader { load, config: Arc::clone(&config), remote, scheduler, console: rules.clone() }
+            .start(reload_requests)?;
+        if let Some(path) = storage.path() {
+            broker.attend(path, operator, console, rules)?;
+        }
 
         let listeners = bound.into_iter().map(Bound::listen).collect::<Result<_, _>>()?;
         let placement = Placement::new(&config, threads);
@@ -140,19 +147,25 @@ impl Blueprint {
 
 impl Broker {
     /// Opens the ways by which operators reach the broker.
-    fn attend(&mut self, context: ConsoleContext<'_>) -> Result<(), Error> {
-        if let Some(path) = context.data_directory {
-            let mut operator = context.operator.clone();
-            match control::serve(path, move |request| control::execute(&mut operator, request)) {
-                Ok(server) => self.attendants.push(Box::new(server)),
-                // Some file systems have no sockets, and messages matter more than commands.
-                Err(error) => tracing::warn!(
-                    "commands such as routes will not work: cannot make the control socket in {path:?}: {error}"
-                ),
-            }
+    fn attend(
+        &mut self,
+        path: &Path,
+        mut operator: Operator,
+        console: Option<Reserved>,
+        rules: console::Rules,
+    ) -> Result<(), Error> {
+        if let Some(console) = console
+            && let Some(started) = console.start(path, rules, operator.clone())?
+        {
+            operator.console_url = Some(started.url.clone());
+            self.attendants.push(Box::new(started));
         }
-        if let Some(console) = self.runtime.console {
-            self.attendants.push((console.start)(context).map_err(Error::Config)?);
+        match control::serve(path, move |request| control::execute(&operator, request)) {
+            Ok(server) => self.attendants.push(Box::new(server)),
+            // Some file systems have no sockets, and messages matter more than commands.
+            Err(error) => tracing::warn!(
+                "commands such as routes will not work: cannot make the control socket in {path:?}: {error}"
+            ),
         }
         Ok(())
     }
@@ -202,7 +215,6 @@ fn reserved_files(runtime: Runtime, config: &Config) -> usize {
         + control::MAX_OPEN_FILES
         + config.destinations.iter().map(Destination::open_files).sum::<usize>()
         + config.event_loops() * runtime.open_files
-        + runtime.console.map_or(0, |console| (console.open_files)(config))
         + net::Endpoint::diallers(config).count() * net::OPEN_FILES_PER_CONNECTOR
 }
 

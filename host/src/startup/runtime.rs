@@ -1,8 +1,11 @@
 //! What a binary brings to the broker: its event loop, and a console if it has one.
 
-use std::{io, path::Path, sync::Arc};
+use std::{io, net::TcpListener};
 
-use crate::{Operator, Worker, config::Config};
+use crate::{
+    Operator, Worker,
+    console::{Rules, Tokens},
+};
 
 /// An event loop, by which [`main`](crate::main) runs the whole broker.
 #[derive(Clone, Copy, Debug)]
@@ -20,23 +23,23 @@ pub struct Runtime {
 /// A server for operators, which runs beside the event loops on threads of its own.
 #[derive(Clone, Copy, Debug)]
 pub struct Console {
-    /// The most descriptors that it opens once it has started. They are kept from clients.
-    pub open_files: fn(&Config) -> usize,
-    /// Called after recovery, and before any client can connect. An error is for the operator, and ends the start.
+    /// The descriptors that it keeps open for itself, apart from its sockets.
+    pub open_files: usize,
+    /// Called after recovery, and before any client can connect.
     ///
     /// The result is dropped when the event loops have stopped. That must end its threads and drop its [`Operator`].
-    pub start: fn(ConsoleContext<'_>) -> Result<Box<dyn Send>, String>,
+    pub start: fn(ConsoleContext) -> io::Result<Box<dyn Send>>,
 }
 
 /// What a [`Console`] is given at its start.
 #[non_exhaustive]
-pub struct ConsoleContext<'a> {
-    /// The configuration at the start.
-    pub config: &'a Arc<Config>,
-    /// The data directory, which is locked. `None` if the store is in memory.
-    pub data_directory: Option<&'a Path>,
-    /// Whether the configuration came from a file.
-    pub has_config_file: bool,
+pub struct ConsoleContext {
+    /// They listen already, and do not block.
+    pub sockets: Vec<TcpListener>,
+    /// Who may connect, and with which TLS.
+    pub rules: Rules,
+    /// What callers must show.
+    pub tokens: Tokens,
     /// The way to the router.
     pub operator: Operator,
 }

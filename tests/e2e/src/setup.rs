@@ -90,6 +90,10 @@ impl Setup {
         } else if !self.args.iter().any(|arg| arg == "--listen") {
             command.args(["--listen", "127.0.0.1:0"]);
         }
+        // Brokers that run side by side would contend for the default console's port.
+        if !self.has_config && !self.args.iter().any(|arg| arg == "--console") {
+            command.arg("--no-console");
+        }
         if let Some(threads) = self.binary.threads {
             command.args(["--threads", &threads.to_string()]);
         }

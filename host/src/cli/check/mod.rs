@@ -10,7 +10,7 @@ use std::{fmt::Display, net::SocketAddr, path::Path, time::Duration};
 use spinetail_core::{ListenerSettings, Overflow, QueueRule, SessionTimeout};
 
 use crate::{
-    config::{Bind, Config, Listener},
+    config::{Bind, Config, ConsoleSettings, Listener},
     error::Error,
     transport::ClientAuth,
 };
@@ -45,6 +45,10 @@ fn summary(config: &Config) -> Vec<String> {
         row("disk left free", reserve),
     ];
     lines.extend(config.listeners.iter().zip(&router.listeners).flat_map(listener));
+    if let Some(ConsoleSettings { listener, .. }) = &config.console {
+        let scheme = if listener.transport.tls.is_some() { "HTTPS" } else { "HTTP" };
+        lines.extend(["console".into(), row("address", address(listener)), row("transport", scheme)]);
+    }
     lines.extend(network::summary(config, &jiff::Zoned::now()));
     lines.extend(connections::summary(config));
     lines.extend(forwarders::summary(config));

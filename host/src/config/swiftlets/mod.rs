@@ -4,6 +4,7 @@ mod accounts;
 mod authentication;
 mod bridge;
 mod forwarding;
+mod mgmt;
 mod mqtt;
 mod net;
 mod queue_manager;
@@ -47,6 +48,7 @@ const READ: &[(&str, Apply)] = &[
     ("sys$scheduler", scheduler::apply),
     ("sys$bridge", bridge::apply),
     ("sys$forwarding", forwarding::apply),
+    ("sys$mgmt", mgmt::apply),
 ];
 
 /// SwiftMQ's other swiftlets. Nothing inside them is looked at.
@@ -58,7 +60,6 @@ const IGNORED: &[&str] = &[
     "sys$jms",
     "sys$jndi",
     "sys$log",
-    "sys$mgmt",
     "sys$monitor",
     "sys$streams",
     "sys$threadpool",

@@ -58,6 +58,19 @@ pub(super) fn access_list<'a>(
     Ok(entries().map(|entry| entry.value.0.clone()).collect())
 }
 
+/// An access list for `owner`, which asks no DNS.
+pub(super) fn address_list(elements: &[AccessElement], owner: &str) -> Result<HostAccess, ConfigError> {
+    addresses(elements.iter().map(|entry| &entry.name), owner)
+}
+
+fn addresses<'a>(entries: impl Iterator<Item = &'a At<Parsed<Entry>>>, owner: &str) -> Result<HostAccess, ConfigError> {
+    let address = |entry: &At<Parsed<Entry>>| match entry.value.0.needs_names() {
+        true => Err(entry.error(format!("{owner} takes no host names; write an address or a CIDR range"))),
+        false => Ok(entry.value.0.clone()),
+    };
+    entries.map(address).collect()
+}
+
 /// Where a listener binds. `None` if nothing guards it and no address is stated, so that it must stay on loopback.
 pub(super) fn bind(stated: Option<Parsed<BindAddress>>, is_guarded: bool) -> Option<Bind> {
     stated.and_then(|Parsed(address)| address.0).or(is_guarded.then_some(Bind::All))
@@ -84,12 +97,12 @@ impl Ports {
 
 /// The load balancers of a listener whose access list has the `entries`.
 pub(super) fn proxies(elements: &[ProxyElement], entries: &[AccessElement]) -> Result<HostAccess, ConfigError> {
-    let balancers = || elements.iter().map(|proxy| &proxy.name);
-    let clients = entries.iter().map(|entry| &entry.name).filter(|_| !elements.is_empty());
-    if let Some(entry) = balancers().chain(clients).find(|entry| entry.value.0.needs_names()) {
-        return Err(entry.error("a listener with <proxies> takes no host names; write an address or a CIDR range"));
+    let owner = "a listener with <proxies>";
+    let balancers = addresses(elements.iter().map(|proxy| &proxy.name), owner)?;
+    if !elements.is_empty() {
+        address_list(entries, owner)?;
     }
-    Ok(balancers().map(|entry| entry.value.0.clone()).collect())
+    Ok(balancers)
 }
 
 /// Whether only the holders of certain certificates get through.

@@ -74,6 +74,11 @@ impl ServerTls {
         Self { use_certificate_name, ..self }
     }
 
+    /// For a server that does its own TLS.
+    pub fn rustls(&self) -> Arc<ServerConfig> {
+        Arc::clone(&self.config)
+    }
+
     /// What it asks of clients.
     pub fn client_auth(&self) -> &ClientAuth {
         &self.client_auth

@@ -24,7 +24,7 @@ fn a_value_from_the_examples_site_reaches_its_hub() {
     TOKIO.built();
     let data = tempfile::tempdir().unwrap();
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/network/run.sh"));
-    spinetail_e2e::forget_package(command.arg(data.path()));
+    spinetail_e2e::forget_package(command.arg(data.path()).env("SITE", "spinetail-smol").env("RELAY", "spinetail-mio"));
     let script = Script(Process::spawn(command));
     let [mut site, hub] = ["127.0.0.1:18831", "127.0.0.1:18833"].map(|address| {
         script.0.log().expect(&["listening on", address]);

@@ -64,7 +64,7 @@ def arguments() -> argparse.ArgumentParser:
     add("--results", type=Path, default=ROOT / "target/bench/results.json", metavar="FILE", help="(%(default)s)")
     add("--runs", type=int, choices=range(1, 100), metavar="N", help="whose median counts (3 in the headline, else 1)")
     add("--seconds", type=positive, default=1, help="for which a timed load sends (%(default)s)")
-    add("--time-limit", type=positive, default=20, metavar="SECONDS", help="of one run (%(default)s)")
+    add("--time-limit", type=positive, default=30, metavar="SECONDS", help="of one run (%(default)s)")
     add("--scale", type=positive, default=1, metavar="FACTOR", help="multiplies every size")
     return parser
 

@@ -12,7 +12,19 @@ from rig.configure import HOST, Setup
 from rig.process import RunError
 from rig.trial import Trial
 
-COMMANDS = ["status", "connections", "sessions", "queues", "retained", "links", "routes", "bridges", "forwarders"]
+COMMANDS = [
+    "status",
+    "connections",
+    "sessions",
+    "subscriptions",
+    "queues",
+    "retained",
+    "links",
+    "routes",
+    "bridges",
+    "forwarders",
+]
+WALKS = {"search": "nothing", "sort": "name"}
 DESCRIPTION = "/api/v1/openapi.json"
 
 
@@ -57,13 +69,13 @@ def get(broker: Broker, token: str, path: str) -> bytes:
 
 
 def listings(description: bytes) -> Iterator[str]:
-    """Every path that can be read without knowing a name, and a search that finds nothing where there is one."""
+    """Every path that can be read without knowing a name, also in each way that has to walk the whole list."""
     for path, methods in json.loads(description)["paths"].items():
         parameters = methods.get("get", {}).get("parameters", [])
         if "get" in methods and not any(parameter.get("required") for parameter in parameters):
             yield path
-            if any(parameter.get("name") == "search" for parameter in parameters):
-                yield f"{path}?search=nothing"
+            names = [parameter.get("name") for parameter in parameters]
+            yield from (f"{path}?{name}={choice}" for name, choice in WALKS.items() if name in names)
 
 
 def console(trial: Trial, size: int) -> Figures:

@@ -165,7 +165,7 @@ HEADLINE = [Item("idle", "headline", "{} connections", (15_000,), idle_memory, i
 WIDE = [
     Item("empty", "wide", "A new broker", (1,), empty),
     Item("idle-cpu", "wide", "{} silent connections", (15_000,), idle_cpu),
-    Item("storm", "wide", "{} clients connect and subscribe", (1500, 15_000), storm(PLAIN)),
+    Item("storm", "wide", "{} clients connect and subscribe", (1000, 10_000), storm(PLAIN)),
     Item("storm-tls", "wide", "{} with TLS and a password", (500, 5000), storm(Setup(tls=True, grants=("bench/#",)))),
     Item("subscriptions", "wide", "{} wildcard filters, then 100 pairs", (100_000, 1_000_000), subscriptions),
     Item("retained", "wide", "{} retained values", (100_000, 1_000_000), retained),

@@ -11,6 +11,9 @@
     </listeners>
   </swiftlet>
 
+  <!-- The web console, on loopback. For a login link: sudo spinetail console -->
+  <swiftlet name="sys$mgmt" port="18830"/>
+
   <!--
     To serve other machines, make a password with
       spinetail passwd | sudo tee /etc/spinetail/device.hash

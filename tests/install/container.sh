@@ -46,7 +46,8 @@ prints kept spinetail sub -h 127.0.0.2 -u pump -P sesame -t value -C 1 -W 60
 stop
 
 echo '-- open access, with further options'
-start "${inside[@]}" SPINETAIL_ALLOW_ANONYMOUS=true "$entrypoint" --log-format json
+start "${inside[@]}" SPINETAIL_ALLOW_ANONYMOUS=true "$entrypoint" --log-format json --console 0.0.0.0:18830
+prints '18830' "${inside[@]}" spinetail console
 prints kept spinetail sub -h 127.0.0.2 -t value -C 1 -W 60
 prints '"level"' cat broker.log
 stop

@@ -39,6 +39,8 @@ start "${as_service[@]}" "${exec_start[@]}"
 spinetail pub -t value -m kept -q 1 -r
 refuses 'refused' spinetail pub -h 127.0.0.2 -t value -n
 prints router spinetail status
+prints '#token=' spinetail console
+spinetail backup "$scratch/backup" >/dev/null
 refuses 'run this as that user' "${as_stranger[@]}" spinetail status
 refuses 'Permission denied' "${as_stranger[@]}" cat $config
 
@@ -60,7 +62,10 @@ cp $config "$scratch"
 prints '/var/lib/spinetail is kept' dpkg --purge spinetail
 [[ ! -L /etc/systemd/system/multi-user.target.wants/spinetail.service ]] || fail 'the unit is still enabled'
 
-echo '-- the tarball serves the same data, and has its man pages and completions'
+echo '-- the tarball serves a restored backup, and has its man pages and completions'
+rm -r /var/lib/spinetail
+cp -a "$scratch/backup" /var/lib/spinetail
+chown -R spinetail: /var/lib/spinetail
 tar -xf "$packages"/spinetail-*.tar.gz -C /usr/local --strip-components=1 --no-overwrite-dir --keep-directory-symlink
 hash -r
 prints 'is valid' spinetail check --config /usr/local/share/doc/spinetail/routerconfig.xml

@@ -46,8 +46,11 @@ fn the_tables_have_exactly_the_attributes_that_the_reader_takes() {
 
 #[test]
 fn elements_without_a_table_are_described_under_their_swiftlet() {
-    let mut missing = Vec::new();
-    for (path, names) in schema() {
+    let (rows, mut missing) = (pages::rows(), Vec::new());
+    for (path, mut names) in schema() {
+        if rows.iter().any(|row| row.element == path) {
+            names.attributes.clear();
+        }
         let mut tags = path.split('/');
         let described = pages::names_under(tags.next().unwrap());
         // The days are given as a range.

@@ -95,6 +95,8 @@ impl Moment {
 pub(crate) struct Clock {
     started: Time,
     started_monotonic_ms: u64,
+    /// The latest reading, which is finer than the store's clock.
+    pub(crate) latest: Duration,
     moment: Moment,
 }
 
@@ -104,7 +106,12 @@ impl Clock {
         let wall_ms = millis(now.wall);
         let down_ms = last.wall_ms().map_or(0, |last| wall_ms.saturating_sub(last));
         let started = Time(last.time.0.saturating_add(down_ms));
-        Self { started, started_monotonic_ms: millis(now.monotonic), moment: Moment { time: started, wall_ms } }
+        Self {
+            started,
+            started_monotonic_ms: millis(now.monotonic),
+            latest: now.monotonic,
+            moment: Moment { time: started, wall_ms },
+        }
     }
 
     /// Threads read their clocks before they take turns, so `now` may be a little older than the last one.
@@ -113,6 +120,7 @@ impl Clock {
         let running_ms = millis(now.monotonic).saturating_sub(self.started_monotonic_ms);
         let time = Time(self.started.0.saturating_add(running_ms));
         if time >= self.moment.time {
+            self.latest = now.monotonic;
             self.moment = Moment { time, wall_ms: millis(now.wall) };
         }
         self.moment

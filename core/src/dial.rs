@@ -3,7 +3,7 @@
 use alloc::string::String;
 use core::time::Duration;
 
-use crate::{connection::ConnectionKey, random::Random};
+use crate::{connection::ConnectionKey, network::PeerKey, random::Random};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 /// A connection that was up for this long resets the backoff.
@@ -55,11 +55,15 @@ pub(crate) struct Dialler {
     pub(crate) enabled: bool,
     pub(crate) activity: Activity,
     retry: Duration,
+    /// What has gone wrong since it last connected.
+    pub(crate) last_error: Option<String>,
+    /// The router that a connector last reached.
+    pub(crate) met: Option<PeerKey>,
 }
 
 impl Dialler {
     pub(crate) fn new(enabled: bool) -> Self {
-        Self { enabled, activity: Activity::Idle, retry: FIRST_RETRY }
+        Self { enabled, activity: Activity::Idle, retry: FIRST_RETRY, last_error: None, met: None }
     }
 
     pub(crate) fn set(&mut self, enabled: bool) {

@@ -85,6 +85,10 @@ pub enum Event {
     DeadLetter { queue: String, cause: String },
     /// A forwarder that discards has given up on the message with this `id`.
     Discarded { forwarder: String, id: String, topic: String, cause: String },
+    /// An operator has done this.
+    Operated { action: String },
+    /// A replay has ended early. What it had not come to is still in its queue.
+    ReplayFailed { cause: String },
     /// Messages per second over the last collect interval in which there were any.
     Rates { received: u64, sent: u64 },
 }
@@ -96,7 +100,7 @@ impl Event {
             Self::Connected { .. } | Self::Disconnected { fault: false, .. } | Self::Rates { .. } => Severity::Debug,
             Self::Dropped { reason: DropReason::Absent, .. } => Severity::Debug,
             Self::Dropped { reason: DropReason::Expired | DropReason::SessionEnded, .. } => Severity::Info,
-            Self::Opened { .. } | Self::StoreRecovered => Severity::Info,
+            Self::Opened { .. } | Self::StoreRecovered | Self::Operated { .. } => Severity::Info,
             Self::LinkUp { .. } | Self::LinkDown { fault: false, .. } | Self::Resending { .. } => Severity::Info,
             Self::BridgeUp { .. } | Self::BridgeDown { fault: false, .. } | Self::ForwarderRecovered { .. } => {
                 Severity::Info
@@ -192,6 +196,8 @@ impl fmt::Display for Event {
             Self::Discarded { forwarder, id, topic, cause } => {
                 write!(f, "route {forwarder:?} discarded message {id} on {topic:?}: {cause:?}")
             }
+            Self::Operated { action } => write!(f, "an operator {action}"),
+            Self::ReplayFailed { cause } => f.write_str(cause),
             Self::Rates { received, sent } => write!(f, "{received} messages/s received, {sent} messages/s sent"),
         }
     }

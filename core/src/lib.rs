@@ -84,8 +84,8 @@ mod settings;
 mod sparse;
 mod state;
 mod stats;
-mod status;
 mod store;
+mod system;
 mod timer;
 mod topics;
 
@@ -114,5 +114,4 @@ pub use spinetail_proto_routing::{
     path::is_name as is_router_name,
 };
 pub use stats::{Counters, DropReason, Stats};
-pub use status::{BridgeStatus, ForgetError, ForwarderStatus, QueueStatus, ReplayError, RouteStatus};
 pub use store::{BackupError, BackupFile, BackupProgress, BackupStep, UNFINISHED_BACKUP};

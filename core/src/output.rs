@@ -4,6 +4,8 @@ use alloc::{collections::VecDeque, vec::Vec};
 
 use bytes::Bytes;
 
+use crate::sparse::Sparse;
+
 /// What [`Router::poll_transmit`](crate::Router::poll_transmit) hands out: write its [`chunks`](Self::chunks), and
 /// [`advance`](Self::advance) by as much as the socket took.
 #[derive(Debug, Default)]
@@ -13,7 +15,7 @@ pub struct Output {
     /// How much of `copied` has been written.
     start: usize,
     /// Each payload with the offset in `copied` at which it belongs.
-    shared: VecDeque<(usize, Bytes)>,
+    shared: Sparse<VecDeque<(usize, Bytes)>>,
     shared_len: usize,
 }
 
@@ -43,7 +45,7 @@ impl Output {
 
     /// Forgets the first `written` bytes, which must be at most [`len`](Self::len).
     pub fn advance(&mut self, mut written: usize) {
-        while let Some((at, payload)) = self.shared.front_mut() {
+        while let Some((at, payload)) = self.shared.if_used().and_then(VecDeque::front_mut) {
             let before = written.min(*at - self.start);
             self.start += before;
             let within = (written - before).min(payload.len());
@@ -64,6 +66,10 @@ impl Output {
 
     pub(crate) fn memory(&self, shared: &mut impl FnMut(&[u8]) -> usize) -> usize {
         self.copied.len() + self.shared.iter().map(|(_, payload)| shared(payload)).sum::<usize>()
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.copied.capacity() + self.shared.capacity() * size_of::<(usize, Bytes)>()
     }
 
     pub(crate) fn into_buffer(mut self) -> Vec<u8> {
@@ -94,7 +100,7 @@ impl Output {
         // An output that is never quite empty must not grow for ever.
         if self.start >= self.copied.len() - self.start {
             self.copied.drain(..self.start);
-            self.shared.iter_mut().for_each(|(at, _)| *at -= self.start);
+            self.shared.if_used().into_iter().flatten().for_each(|(at, _)| *at -= self.start);
             self.start = 0;
         }
     }

@@ -3,11 +3,22 @@
 use alloc::collections::VecDeque;
 use core::time::Duration;
 
-use crate::{Counters, DiskError, DropReason, Event, clock::Time};
+use crate::{
+    Counters, DiskError, DropReason, Event,
+    clock::Time,
+    meter::{Period, Syncs, Usage},
+};
 
 #[derive(Debug)]
 pub(crate) struct Report {
     pub(crate) counters: Counters,
+    pub(crate) started: Time,
+    pub(crate) period: Period,
+    pub(crate) clients: Usage,
+    pub(crate) links: Usage,
+    /// Sockets on clients' listeners.
+    pub(crate) accepted: u64,
+    pub(crate) syncs: Syncs,
     events: VecDeque<Event>,
     interval: Option<Duration>,
     /// The counters as last reported.
@@ -27,6 +38,12 @@ impl Report {
         let counters = Counters::default();
         Self {
             counters,
+            started: Time::default(),
+            period: Period::default(),
+            clients: Usage::default(),
+            links: Usage::default(),
+            accepted: 0,
+            syncs: Syncs::default(),
             events: VecDeque::new(),
             interval,
             collected: counters,
@@ -62,6 +79,10 @@ impl Report {
             self.last_failure = Some((error.clone(), now));
             self.event(Event::DiskFailed(error));
         }
+    }
+
+    pub(crate) fn last_failure(&self) -> Option<&str> {
+        self.last_failure.as_ref().map(|(error, _)| &*error.message)
     }
 
     #[inline]

@@ -1,18 +1,20 @@
 //! The seam between the router's parts and an event loop.
 
-use alloc::{collections::BTreeMap, string::String, vec::Vec};
+use alloc::{string::String, vec::Vec};
 use core::{net::SocketAddr, time::Duration};
 
 use spinetail_proto_mqtt::ReasonCode;
 
 use crate::{
-    BridgeStatus, ConnectionId, Dial, DialTarget, DiskError, DiskJob, Event, Flow, ForgetError, ForwarderStatus, Lane,
-    Login, LoginVerdict, Now, Output, QueueStatus, ReplayError, RouteStatus, Settings, Shipment, Stats, bridging,
+    ConnectionId, Dial, DialTarget, DiskError, DiskJob, Event, Flow, Lane, Login, LoginVerdict, Now, Output, Settings,
+    Shipment, Stats, bridging,
     broker::{self, Broker, Cause, Pace, Parts},
     clock::Clock,
     connection::{Connections, Phase},
     forwarding,
+    inspect::{self, Inspector, Reply, Request, Ticket},
     linking::{self, Links},
+    meter,
     random::Random,
     report::Report,
     state::State,
@@ -28,7 +30,8 @@ use crate::{
 /// 1. Tell it what has happened, with the `handle_*` methods, and [`handle_timeout`](Self::handle_timeout) last.
 /// 2. Collect the connections from [`poll_ready`](Self::poll_ready), and call [`poll_transmit`](Self::poll_transmit)
 ///    once for each whose socket can take bytes.
-/// 3. Drain [`poll_disk`](Self::poll_disk), [`poll_dial`](Self::poll_dial) and [`poll_event`](Self::poll_event).
+/// 3. Drain [`poll_disk`](Self::poll_disk), [`poll_dial`](Self::poll_dial), [`poll_answer`](Self::poll_answer) and
+///    [`poll_event`](Self::poll_event).
 /// 4. Sleep until a socket or a disk job is ready, or until [`poll_timeout`](Self::poll_timeout). Do not sleep if
 ///    `poll_ready` names more connections.
 #[derive(Debug)]
@@ -44,14 +47,16 @@ impl Router {
         mut random: Random,
         mut state: State,
         mut opening: Opening,
-        report: Report,
+        mut report: Report,
     ) -> Self {
+        report.started = opening.stamp.moment.time;
         let links = Links::open(&settings, &mut state, &mut opening.stamp, &mut random);
         let timers = broker::arm_all(&mut state, &settings, &opening, &mut random);
         let gate = opening.gate;
         let store = Store::open(&settings, opening, &mut state);
         let connections = Connections::new(&settings);
         let mut parts = Parts {
+            system: crate::system::System::new(store.journal.now()),
             settings,
             state,
             store,
@@ -62,7 +67,6 @@ impl Router {
             random,
             bridges: Vec::new(),
             forwarders: Default::default(),
-            dead_letters: Default::default(),
             dials: Default::default(),
             payloads: Default::default(),
             allowed: Default::default(),
@@ -82,6 +86,9 @@ impl Router {
     fn at<T>(&mut self, now: Now, call: impl FnOnce(&mut Broker) -> T) -> T {
         let moment = self.clock.advance(now);
         self.broker.parts.store.journal.set_moment(moment);
+        if self.broker.parts.report.period.is_over(moment.time) {
+            self.broker.parts.roll_period();
+        }
         let result = call(&mut self.broker);
         self.broker.end_operation();
         if self.broker.parts.links.has_news || !self.broker.parts.state.subscriptions.touched.is_empty() {
@@ -105,6 +112,7 @@ impl Router {
             let deadline = parts.settings.connect_timeout.map(|timeout| parts.now() + timeout);
             let (id, key) = parts.connections.insert(listener, peer, parts.now(), deadline);
             parts.timers.set(Timer::Connection(key), deadline);
+            parts.report.accepted += 1;
             broker.admit(key);
             id
         })
@@ -166,7 +174,10 @@ impl Router {
     pub fn handle_bytes(&mut self, now: Now, connection: ConnectionId, bytes: &[u8]) -> Flow {
         if let Some(key) = self.broker.parts.connections.find(connection) {
             self.broker.parts.headroom = self.broker.parts.headroom.saturating_sub(bytes.len());
-            self.at(now, |broker| broker::feed(broker, key, bytes, Pace::MayPause));
+            self.at(now, |broker| {
+                broker::feed(broker, key, bytes, Pace::MayPause);
+                meter::settle(&mut broker.parts, key, bytes.len(), 0);
+            });
         }
         self.flow(connection)
     }
@@ -193,6 +204,9 @@ impl Router {
         self.at(now, |broker| {
             let Parts { state, store, connections, report, .. } = &mut broker.parts;
             let write_failed = result.is_err() && job.lane != Lane::Read;
+            if job.lane == Lane::Commit && result.is_ok() {
+                report.syncs.ended(now.monotonic);
+            }
             store.finish(job, result, state, report);
             connections.release(store.journal.synced());
             let is_failing = store.is_failing();
@@ -203,6 +217,7 @@ impl Router {
                 broker::close_gated(broker);
             }
             broker::resume_stalled(broker);
+            inspect::note_commit(broker);
         });
     }
 
@@ -218,6 +233,7 @@ impl Router {
                 }
             }
             broker::resume_stalled(broker);
+            inspect::advance(broker);
             if !broker.stopping {
                 broker.parts.store.journal.follow_wall_clock();
             }
@@ -229,6 +245,7 @@ impl Router {
     pub fn shut_down(&mut self, now: Now) {
         self.at(now, |broker| {
             broker.stopping = true;
+            inspect::stop(broker);
             for key in broker.parts.connections.keys() {
                 let online = matches!(broker.parts.connections[key].phase, Phase::Online(_));
                 let reason = online.then_some(ReasonCode::SERVER_SHUTTING_DOWN);
@@ -274,6 +291,7 @@ impl Router {
                 _ => {}
             }
             broker.parts.connections.transmit(key, was_listed, output);
+            meter::settle(&mut broker.parts, key, 0, output.len());
             if has_more {
                 broker.parts.connections.port(key).wake();
             }
@@ -290,6 +308,9 @@ impl Router {
     pub fn poll_disk(&mut self) -> Option<DiskJob> {
         let Parts { state, store, report, .. } = &mut self.broker.parts;
         let job = store.poll(state, report);
+        if job.as_ref().is_some_and(|job| job.lane == Lane::Commit) {
+            report.syncs.began = self.clock.latest;
+        }
         report.tick(store.journal.now());
         job
     }
@@ -321,14 +342,13 @@ impl Router {
     }
 
     /// An operator has asked for something. Every request gets one answer from [`poll_answer`](Self::poll_answer).
-    pub fn handle_request(&mut self, now: Now, request: crate::inspect::Request) -> crate::inspect::Ticket {
-        let _ = (now, request);
-        crate::inspect::Ticket(0)
+    pub fn handle_request(&mut self, now: Now, request: Request) -> Ticket {
+        self.at(now, |broker| inspect::request(broker, request))
     }
 
     /// The answer to a request.
-    pub fn poll_answer(&mut self) -> Option<(crate::inspect::Ticket, crate::inspect::Reply)> {
-        None
+    pub fn poll_answer(&mut self) -> Option<(Ticket, Reply)> {
+        self.broker.desk.answers.pop_front()
     }
 
     /// Something for the log.
@@ -340,7 +360,11 @@ impl Router {
     pub fn poll_timeout(&self) -> Option<Duration> {
         let parts @ Parts { state, store, connections, timers, report, .. } = &self.broker.parts;
         let can_resume = (connections.has_stalled() && !store.is_congested()).then(|| parts.now());
-        let next = [timers.next(), store.deadline(state), report.deadline(), can_resume].into_iter().flatten().min();
+        let next =
+            [timers.next(), store.deadline(state), report.deadline(), self.broker.desk.deadline(parts), can_resume]
+                .into_iter()
+                .flatten()
+                .min();
         next.map(|time| self.clock.monotonic(time))
     }
 
@@ -381,68 +405,9 @@ impl Router {
         self.at(now, |broker| linking::set_connector(broker, connector, enabled));
     }
 
-    /// Drops a router's interest, its last path and the messages that wait for it, and gives their number. It is learnt
-    /// again when it is next heard of.
-    pub fn forget_router(&mut self, now: Now, name: &str) -> Result<u64, ForgetError> {
-        self.at(now, |broker| linking::forget(&mut broker.parts, name))
-    }
-
-    /// Every live route, and the last path of each other router that is known, by destination and then shortest first.
-    pub fn routes(&self) -> Vec<RouteStatus> {
-        linking::list_routes(&self.broker.parts.state.network)
-    }
-
-    /// Every queue, by name. What a relay holds for a router counts with its own messages for that router.
-    pub fn queues(&self) -> Vec<QueueStatus> {
-        let state = &self.broker.parts.state;
-        let mut totals = BTreeMap::<_, (u64, u64)>::new();
-        for (key, queue) in state.queues.iter() {
-            let peer = queue.peer.map(|peer| &state.network[peer]);
-            if peer.is_none_or(|peer| peer.forgotten.is_none()) || queue.messages() > 0 {
-                let relayed =
-                    peer.filter(|_| !queue.cumulative && queue.messages() > 0).map(|peer| peer.transit_messages);
-                let (messages, bytes) = totals.entry(state.queue_name(key).unwrap_or_default()).or_default();
-                (*messages, *bytes) = (*messages + relayed.unwrap_or(queue.messages()), *bytes + queue.bytes());
-            }
-        }
-        totals.into_iter().map(|(name, (messages, bytes))| QueueStatus { name, messages, bytes }).collect()
-    }
-
-    /// Quiesces a bridge or lets it resume, until the settings are next applied. Tells whether there is one of that name.
-    pub fn set_bridge(&mut self, now: Now, name: &str, quiesced: bool) -> bool {
-        let index = self.broker.parts.settings.bridges.iter().position(|bridge| bridge.name == name);
-        index.map(|index| self.at(now, |broker| bridging::set_quiesced(&mut broker.parts, index, quiesced))).is_some()
-    }
-
-    /// Turns a forwarder on or off, until the settings are next applied. Tells whether there is one of that name.
-    pub fn set_forwarder(&mut self, name: &str, enabled: bool) -> bool {
-        let Parts { settings, forwarders, .. } = &mut self.broker.parts;
-        let Some(index) = settings.forwarders.iter().position(|forwarder| forwarder.name == name) else { return false };
-        forwarders.set_enabled(index, enabled);
-        true
-    }
-
-    /// Starts moving the messages of a dead-letter queue back to the queue that they came from, and gives their number.
-    pub fn replay(&mut self, now: Now, queue: &str) -> Result<u64, ReplayError> {
-        self.at(now, |broker| broker::exit::replay(&mut broker.parts, queue))
-    }
-
-    /// Every bridge, in the order of the settings.
-    pub fn bridges(&self) -> Vec<BridgeStatus> {
-        let parts = &self.broker.parts;
-        parts.bridges.iter().zip(&parts.settings.bridges).map(|(bridge, settings)| bridge.status(settings)).collect()
-    }
-
-    /// Every forwarder, in the order of the settings.
-    pub fn forwarders(&self) -> Vec<ForwarderStatus> {
-        let parts = &self.broker.parts;
-        parts
-            .forwarders
-            .all
-            .iter()
-            .zip(&parts.settings.forwarders)
-            .map(|(forwarder, settings)| forwarder.status(settings))
-            .collect()
+    /// A look at the router, for those queries that need no turn. Ages and rates are as of the last time that it was told.
+    pub fn inspect(&self) -> Inspector<'_> {
+        Inspector(&self.broker)
     }
 
     /// The map of the network, as [`Query::Map`](crate::inspect::Query::Map) gives it.
@@ -457,32 +422,7 @@ impl Router {
 
     /// Counts what the router holds. This walks all connections and queues, so it is not for every turn.
     pub fn stats(&self) -> Stats {
-        let Parts { state, store, connections, links, report, .. } = &self.broker.parts;
-        let stored = |key| state.queues[key].backlog.totals.messages;
-        let parcel_bytes: usize = state.sessions.iter().map(|session| session.window.parcel_bytes()).sum();
-        Stats {
-            counters: report.counters,
-            connections: connections.len(),
-            links: links.up(),
-            sessions: state.sessions.iter().filter(|session| !session.is_internal()).count(),
-            retained: state.retained.len(),
-            stored_messages: state.queues.iter().map(|(key, _)| stored(key)).sum(),
-            dead_letters: state.dead_letters.keys().filter_map(|id| state.queues.find(*id)).map(stored).sum(),
-            buffered_bytes: state.queues.buffered_bytes()
-                + parcel_bytes
-                + links.buffered_bytes()
-                + self
-                    .broker
-                    .parts
-                    .bridges
-                    .iter()
-                    .map(|it| it.buffered_bytes())
-                    .chain(self.broker.parts.forwarders.all.iter().map(|it| it.buffered_bytes()))
-                    .sum::<usize>()
-                + connections.buffered_bytes()
-                + store.journal.pending_bytes(),
-            disk_bytes: store.disk_bytes(&state.queues),
-        }
+        self.inspect().stats()
     }
 }
 

@@ -3,7 +3,12 @@
 //! The entries that come with every message are not built just to be applied: the live path calls the same methods of
 //! the queue and the window directly. An entry about something unknown is ignored, since damage may have taken it.
 
-use alloc::{boxed::Box, collections::BTreeMap, format, string::String};
+use alloc::{
+    boxed::Box,
+    collections::{BTreeMap, BTreeSet},
+    format,
+    string::String,
+};
 
 use spinetail_proto_mqtt::topic::split_shared;
 
@@ -26,6 +31,7 @@ pub(crate) struct State {
     pub(crate) groups: Groups,
     /// The names of the queues that have no consumer, oldest first.
     pub(crate) dead_letters: BTreeMap<QueueId, Box<str>>,
+    dead_letters_by_name: BTreeSet<(Box<str>, QueueId)>,
     pub(crate) subscriptions: Subscriptions,
     pub(crate) retained: Retained,
     pub(crate) wills: BTreeMap<QueueId, Will>,
@@ -46,6 +52,7 @@ impl State {
             sessions: Sessions::new(random.hash()),
             groups: Groups::default(),
             dead_letters: BTreeMap::new(),
+            dead_letters_by_name: BTreeSet::new(),
             subscriptions: Subscriptions::new(random.hash(), settings.network.has_links()),
             retained: Retained::new(settings.network.has_links()),
             wills: BTreeMap::new(),
@@ -74,6 +81,19 @@ impl State {
                 .or(self.dead_letters.get(&queue.id))
                 .map(|name| String::from(&**name)),
         }
+    }
+
+    /// The dead-letter queues with this name, oldest first.
+    pub(crate) fn dead_letters_named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = QueueKey> {
+        let from = self.dead_letters_by_name.range((name.into(), QueueId::default())..);
+        from.take_while(move |(it, _)| **it == *name).filter_map(|(_, id)| self.queues.find(*id))
+    }
+
+    /// The QoS 1 and 2 messages in a queue, where a relayed envelope counts for all that are in it.
+    pub(crate) fn messages(&self, key: QueueKey) -> u64 {
+        let queue = &self.queues[key];
+        let relays_to = queue.peer.filter(|_| !queue.cumulative && queue.messages() > 0);
+        relays_to.map_or(queue.messages(), |peer| self.network[peer].transit_messages)
     }
 
     /// The session's subscription with this filter, shared or not.
@@ -128,6 +148,7 @@ impl State {
         match *entry {
             Entry::Retain { number, clock, ref holder, message } => self.retained.set(number, clock, holder, &message),
             Entry::Epoch { epoch, first } => self.network.lineage.epochs.push((epoch, first)),
+            Entry::Timeline { ref points } => self.queues.restore_timeline(points),
             Entry::Generation { generation } => self.network.lineage.generation = generation,
             Entry::Will { queue, author, delay, message } => {
                 let author = author.map(|(user, client)| (user.into(), client.into()));
@@ -154,7 +175,10 @@ impl State {
             Entry::Take { number, weight, .. } => self.queues.take(key, number, weight),
             Entry::Settle { number, .. } => self.queues.settle(key, number),
             Entry::Skip { cursor, .. } => self.queues.skip(key, cursor),
-            Entry::Purge { cursor, .. } => self.queues.discard(key, cursor, 0, 0),
+            Entry::Purge { cursor, .. } => {
+                self.queues.discard(key, cursor, 0, 0);
+                self.sessions.get_mut(key).into_iter().for_each(|session| session.window.forget_queued());
+            }
             Entry::Peer { .. } | Entry::Transit { .. } if self.queue_name(key).is_none() => {
                 self.network.apply(key, entry, &mut self.queues, &mut self.subscriptions);
                 self.apply_rules(key);
@@ -169,6 +193,7 @@ impl State {
             Entry::DeadLetter { queue, name } => {
                 self.remove_consumer(key);
                 self.dead_letters.insert(queue, name.into());
+                self.dead_letters_by_name.insert((name.into(), queue));
                 self.apply_rules(key);
             }
             Entry::Group { name, .. } => {
@@ -300,8 +325,10 @@ impl State {
     fn remove_consumer(&mut self, key: QueueKey) {
         self.subscriptions.remove_all(key);
         self.bridged.remove(&key);
-        self.dead_letters.remove(&self.queues[key].id);
-        for group in self.sessions.remove(key).into_iter().flat_map(|session| session.groups) {
+        if let Some((id, name)) = self.dead_letters.remove_entry(&self.queues[key].id) {
+            self.dead_letters_by_name.remove(&(name, id));
+        }
+        for group in self.sessions.remove(key).into_iter().flat_map(|session| session.groups.clone()) {
             self.change_members(group, |group| group.leave(key));
         }
         if let Some(group) = self.groups.get(key) {

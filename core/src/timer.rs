@@ -1,6 +1,9 @@
 //! Deadlines, in order. Each timer is set at most once.
 
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    vec::Vec,
+};
 
 use crate::{
     clock::Time,
@@ -29,6 +32,10 @@ pub(crate) enum Timer {
     Bridge(u32),
     /// A forwarder tries again.
     Forwarder(u32),
+    /// The `$SYS` topics are updated.
+    System,
+    /// Nobody has looked at the topic tree for a while.
+    StopWatching,
     /// The spare buffers for large payloads are freed.
     Payloads,
 }
@@ -37,23 +44,34 @@ pub(crate) enum Timer {
 pub(crate) struct Timers {
     by_time: BTreeSet<(Time, Timer)>,
     by_timer: BTreeMap<Timer, Time>,
+    /// Nearly every connection has a timer, so these are kept more tightly.
+    by_connection: Vec<Option<Time>>,
 }
 
 impl Timers {
     /// Sets, moves or clears a timer.
     pub(crate) fn set(&mut self, timer: Timer, at: Option<Time>) {
-        if let Some(old) = self.by_timer.remove(&timer) {
+        let old = match (timer, at) {
+            (Timer::Connection(key), _) => {
+                self.by_connection.resize(self.by_connection.len().max(key.index() + 1), None);
+                core::mem::replace(&mut self.by_connection[key.index()], at)
+            }
+            (_, Some(at)) => self.by_timer.insert(timer, at),
+            (_, None) => self.by_timer.remove(&timer),
+        };
+        if let Some(old) = old {
             self.by_time.remove(&(old, timer));
         }
-        if let Some(at) = at {
-            self.by_timer.insert(timer, at);
-            self.by_time.insert((at, timer));
-        }
+        self.by_time.extend(at.map(|at| (at, timer)));
     }
 
     /// Sets a timer, unless it is already set to fire no later.
     pub(crate) fn advance(&mut self, timer: Timer, at: Time) {
-        if self.by_timer.get(&timer).is_none_or(|set| at < *set) {
+        let set = match timer {
+            Timer::Connection(key) => self.by_connection.get(key.index()).copied().flatten(),
+            _ => self.by_timer.get(&timer).copied(),
+        };
+        if set.is_none_or(|set| at < set) {
             self.set(timer, Some(at));
         }
     }

@@ -76,7 +76,7 @@ fn retry(parts: &mut Parts, index: usize, lasted: bool, cause: String, fault: bo
     let pause = bridge.dialler.retry(lasted, settings.max_retry, &mut parts.random);
     parts.timers.set(Timer::Bridge(index as u32), Some(parts.store.journal.now() + pause));
     (bridge.dialect, bridge.was_rebuffed) = (bridge.proven.unwrap_or(first_dialect(settings)), false);
-    bridge.last_error = fault.then(|| cause.clone());
+    bridge.dialler.last_error = fault.then(|| cause.clone());
     parts.report.event(Event::BridgeDown { bridge: settings.name.clone(), cause, fault });
 }
 
@@ -133,6 +133,7 @@ impl Wire {
             quota_wait: None,
             subscribing: Default::default(),
             pings: 0,
+            pinged: now,
             next_ping: None,
             has_delivered: false,
         }
@@ -153,6 +154,7 @@ impl Wire {
 
 /// The remote has accepted the connection: takes up the session where it was.
 pub(super) fn accepted(parts: &mut Parts, index: usize, key: ConnectionKey, terms: Terms) {
+    crate::system::state_changed(parts);
     let (now, queue_key) = (parts.now(), parts.bridges[index].key);
     // MQTT 3.1 does not say. Packet ids are then safer kept, and subscriptions are safer made again.
     let is_unsaid = terms.version == Version::V31;
@@ -165,8 +167,9 @@ pub(super) fn accepted(parts: &mut Parts, index: usize, key: ConnectionKey, term
     }
     let (bridge, settings) = (&mut parts.bridges[index], &parts.settings.bridges[index]);
     let Some((wire, session)) = bridge.wire.as_mut().zip(parts.state.sessions.get(queue_key)) else { return };
-    (bridge.proven, bridge.last_error) = (Some(bridge.dialect), None);
+    (bridge.proven, bridge.dialler.last_error) = (Some(bridge.dialect), None);
     bridge.echoes.reconnected(session_present, now);
+    bridge.round_trip_ms = Some(now.since(wire.since).as_millis() as u64);
     (wire.terms, wire.backlog_end) = (Some(terms), parts.store.journal.stamp().next_number);
 
     let mut port = parts.connections.port(key);
@@ -262,6 +265,7 @@ pub(crate) fn check(broker: &mut Broker, index: usize, key: ConnectionKey) {
 
 /// A bridge's connection has ended. `Cause::reason` is what the remote said, if it was the remote that ended it.
 pub(crate) fn closed(parts: &mut Parts, index: usize, key: ConnectionKey, cause: Cause) {
+    crate::system::state_changed(parts);
     let (now, bridge, settings) =
         (parts.store.journal.now(), &mut parts.bridges[index], &parts.settings.bridges[index]);
     let wire = bridge.wire.take();
@@ -291,6 +295,7 @@ pub(crate) fn closed(parts: &mut Parts, index: usize, key: ConnectionKey, cause:
         return retry(parts, index, false, cause.text.into(), cause.fault);
     };
 
+    bridge.heard = Some(parts.connections[key].heard);
     if !cause.fault {
         let mut port = parts.connections.port(key);
         port.write_last(|out| wire.client.disconnect(out));

@@ -8,6 +8,7 @@
 mod blame;
 mod connect;
 mod echo;
+mod operator;
 mod receive;
 mod send;
 mod subscribe;
@@ -17,13 +18,13 @@ use alloc::{
     boxed::Box,
     collections::{BTreeMap, BTreeSet, VecDeque},
     format,
-    string::String,
     vec::Vec,
 };
 
 use blame::Blame;
 pub(crate) use connect::{check, closed, dial, dialled, set_quiesced};
 use echo::Echoes;
+pub(crate) use operator::{abandon, list};
 pub(crate) use receive::feed;
 pub(crate) use send::serve;
 use spinetail_proto_mqtt::{
@@ -33,12 +34,13 @@ use spinetail_proto_mqtt::{
 pub(crate) use subscribe::value_queued;
 
 use crate::{
-    BridgeSettings, BridgeStatus, Dial, Settings,
+    BridgeSettings, Dial, Settings,
     broker::{Broker, Cause, Parts, close, exit},
     clock::Time,
     dial::{Activity, Dialler},
     journal::Entry,
     message::Number,
+    meter::Usage,
     queue::{Exit, QueueKey},
     session::Parcel,
     timer::Timer,
@@ -87,6 +89,8 @@ struct Wire {
     subscribing: subscribe::Subscribing,
     /// Pings without an answer.
     pings: u32,
+    /// When the latest was sent.
+    pinged: Time,
     next_ping: Option<Time>,
     has_delivered: bool,
 }
@@ -106,7 +110,10 @@ pub(crate) struct Bridge {
     wire: Option<Box<Wire>>,
     blame: Blame,
     echoes: Echoes,
-    last_error: Option<String>,
+    pub(crate) usage: Usage,
+    /// When the remote was last heard on an earlier connection.
+    heard: Option<Time>,
+    round_trip_ms: Option<u64>,
 }
 
 impl Bridge {
@@ -114,14 +121,9 @@ impl Bridge {
         self.dialler.awaits(dial)
     }
 
-    pub(crate) fn status(&self, settings: &BridgeSettings) -> BridgeStatus {
-        let version = self.wire.as_ref().and_then(|wire| wire.terms).map(|terms| terms.version);
-        BridgeStatus {
-            name: settings.name.clone(),
-            connected: version,
-            quiesced: !self.dialler.enabled,
-            last_error: self.last_error.clone(),
-        }
+    /// Whether the remote has accepted its connection.
+    pub(crate) fn is_connected(&self) -> bool {
+        self.wire.as_ref().is_some_and(|wire| wire.terms.is_some())
     }
 
     pub(crate) fn buffered_bytes(&self) -> usize {
@@ -190,7 +192,9 @@ pub(crate) fn configure(parts: &mut Parts, old: &[BridgeSettings]) {
             wire: None,
             blame: Blame::default(),
             echoes,
-            last_error: None,
+            usage: Usage::default(),
+            heard: None,
+            round_trip_ms: None,
         });
         if let Activity::Connected(connection) = bridge.dialler.activity {
             parts.connections[connection].phase = crate::connection::Phase::Bridge(index as u32);

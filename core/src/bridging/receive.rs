@@ -151,6 +151,7 @@ fn receive(broker: &mut Broker, index: usize, key: ConnectionKey, incoming: &Inc
         parts.connections[key].deadline = Some(now + GRACE);
         return parts.timers.advance(Timer::Connection(key), now + GRACE);
     };
+    parts.connections[key].tab.count_received(1);
     if let Some((session, packet_id)) = parts.state.sessions.get_mut(session_key).zip(hold) {
         session.held.insert(packet_id);
         session.gate = session.gate.max(gate);

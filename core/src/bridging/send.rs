@@ -257,7 +257,7 @@ impl Sender<'_> {
 pub(super) fn ping(parts: &mut Parts, index: usize, connection: ConnectionKey) {
     let (now, Some(wire)) = (parts.store.journal.now(), &mut parts.bridges[index].wire) else { return };
     parts.connections.port(connection).write_raw(|out| wire.client.ping(out));
-    wire.pings += 1;
+    (wire.pings, wire.pinged) = (wire.pings + 1, now);
     wire.next_ping =
         wire.terms.filter(|terms| terms.keep_alive > 0).map(|terms| now + seconds(terms.keep_alive.into()) * 3 / 4);
 }

@@ -139,7 +139,8 @@ pub(super) fn answered(parts: &mut Parts, index: usize, connection: ConnectionKe
     // A quiesced bridge may have been waiting for only this.
     parts.connections.port(connection).wake();
     if code.is_failure() {
-        let cause = bridge.last_error.insert(format!("the remote refused the subscription {filter:?}: {code}")).clone();
+        let cause =
+            bridge.dialler.last_error.insert(format!("the remote refused the subscription {filter:?}: {code}")).clone();
         return parts.report.event(Event::BridgeRefused { bridge: parts.settings.bridges[index].name.clone(), cause });
     }
     bridge.confirmed.insert(filter.clone());
@@ -159,8 +160,12 @@ fn await_replay(parts: &mut Parts, index: usize, connection: ConnectionKey) {
 
 /// Handles a PINGRESP.
 pub(super) fn ponged(parts: &mut Parts, index: usize, connection: ConnectionKey) {
-    let Some(wire) = &mut parts.bridges[index].wire else { return };
+    let (now, bridge) = (parts.now(), &mut parts.bridges[index]);
+    let Some(wire) = &mut bridge.wire else { return };
     let subscribing = &mut wire.subscribing;
+    if wire.pings == 1 {
+        bridge.round_trip_ms = Some(now.since(wire.pinged).as_millis() as u64);
+    }
     wire.pings = wire.pings.saturating_sub(1);
     if subscribing.replay_pings == 1 && subscribing.replay_goes_on {
         return await_replay(parts, index, connection);

@@ -175,7 +175,8 @@ fn open_session(parts: &mut Parts, applicant: &Applicant<'_>, resumed: Option<Qu
         parts.state.subscriptions.invalidate();
         reload::leave_forbidden_groups(parts, key);
     }
-    if let Some(will) = connect.will {
+    // Mosquitto's bridges have a will under `$SYS`, and must still be let in.
+    if let Some(will) = connect.will.filter(|will| !crate::system::is_system(will.topic)) {
         let mut scratch = Vec::new();
         let will = Will::new(will, &mut scratch);
         let (author, message) = (user.map(|user| (user, client_id)), Message::new(&will.message, parts.now()));
@@ -236,5 +237,6 @@ fn accept(broker: &mut Broker, key: ConnectionKey, applicant: &Applicant<'_>) {
     parts.state.queues[session_key].attached = true;
     parts.state.queues.rewind(session_key);
     groups.into_iter().for_each(|group| share::arrive(parts, group));
+    crate::system::connected(parts, session_key);
     serve(parts, session_key);
 }

@@ -106,11 +106,8 @@ pub(super) fn wake(parts: &mut Parts, key: QueueKey) {
         }
     } else if !parts.state.dead_letters.contains_key(&queue.id) {
         share::dispatch(parts, key);
-    } else {
-        super::exit::replay_some(parts, key);
-        if parts.state.queues[key].backlog.spans.is_empty() {
-            parts.close_queue(key);
-        }
+    } else if queue.backlog.spans.is_empty() {
+        parts.close_queue(key);
     }
 }
 

@@ -3,7 +3,7 @@
 use alloc::{borrow::Cow, format, string::String, vec::Vec};
 use core::time::Duration;
 
-use spinetail_proto_mqtt::{ReasonCode, topic::split_shared};
+use spinetail_proto_mqtt::{ReasonCode, Version, topic::split_shared};
 
 use super::Parts;
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
     message::Message,
     queue::{QueueId, QueueKey},
     state::State,
+    system::is_system,
 };
 
 const LOG_REFUSALS_EVERY: Duration = Duration::from_secs(1);
@@ -60,7 +61,7 @@ pub(super) fn check_publish(
 ) -> Result<(), Refusal> {
     let limits = &parts.settings.limits;
     check_size(limits, message.topic, ReasonCode::TOPIC_NAME_INVALID)?;
-    if parts.state.access.enabled || message.retain || limits.publish_rate.is_some() {
+    if parts.state.access.enabled || message.retain || limits.publish_rate.is_some() || is_system(message.topic) {
         return check_further(parts, key, session, message);
     }
     Ok(())
@@ -83,6 +84,12 @@ fn check_further(
                 text: format!("it passed the max-publish-rate of {rate} a second"),
             });
         }
+    }
+    if is_system(message.topic) {
+        // Mosquitto's bridges publish their state there, and in MQTT 3 a refusal would close them. It reaches nobody.
+        let text = format!("it published to {}, and only the broker writes under $SYS", quoted(message.topic));
+        let can_be_told = connections[key].outbound.version() == Version::V5;
+        return if can_be_told { Err(Refusal { reason: ReasonCode::NOT_AUTHORIZED, text }) } else { Ok(()) };
     }
     let id = Some(state.queues[session].id);
     if state.access.enabled && (allowed.0 != id || allowed.1 != message.topic) {

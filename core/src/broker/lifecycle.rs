@@ -90,6 +90,7 @@ pub(super) fn disconnect(
 /// Ends a connection. Its socket stays until the replies that it is owed have left.
 pub(crate) fn close(broker: &mut Broker, key: ConnectionKey, cause: Cause) {
     let parts = &mut broker.parts;
+    crate::meter::close(parts, key);
     let until = parts.now() + parts.connections.listener(key).linger;
     parts.connections.finish_handshake(key);
     let mut port = parts.connections.port(key);
@@ -151,6 +152,8 @@ fn leave_session(broker: &mut Broker, key: QueueKey) {
         if let Some(loan) = parcel.loan
             && let Some(key) = parts.state.queues.find(loan.group)
             && let Some(group) = parts.state.groups.get_mut(key)
+            // It may have been purged meanwhile.
+            && (!loan.stored || parts.state.queues[key].backlog.is_live(loan.number))
         {
             group.returned.insert(loan.number, parcel);
             parts.store.woken.push(key);
@@ -197,20 +200,22 @@ pub(super) fn expire_session(broker: &mut Broker, key: QueueKey) {
         let (client, messages) = (shown_client_id(&session.client_id), broker.parts.state.queues[key].messages());
         broker.parts.report.event(Event::SessionTimedOut { client, messages });
     }
+    broker.parts.system.tally.expired_sessions += 1;
     end_session(broker, key, timed_out);
 }
 
 /// Ends a session that has no connection, and publishes the will that was waiting for that at the latest.
-pub(super) fn end_session(broker: &mut Broker, key: QueueKey, keep_messages: bool) {
+pub(crate) fn end_session(broker: &mut Broker, key: QueueKey, keep_messages: bool) {
     let parts = &mut broker.parts;
     let Some(session) = parts.state.sessions.get(key) else { return };
     let (queue, durable) = (parts.state.queues[key].id, parts.state.queues[key].durable);
     let (hash, groups) =
         (parts.state.sessions.hash(&session.client_id), Vec::from_iter(session.groups.iter().copied()));
-    let outside_queue = session
-        .window
-        .flights()
-        .filter(|flight| flight.awaiting != Awaiting::Comp && !matches!(flight.cargo, Cargo::Queued(_)));
+    let outside_queue = session.window.flights().filter(|flight| match flight.cargo {
+        Cargo::Nothing => !durable && flight.awaiting != Awaiting::Comp,
+        Cargo::Queued(_) => false,
+        Cargo::Parcel(_) => true,
+    });
     parts.report.dropped(DropReason::SessionEnded, outside_queue.count() as u64);
     parts.timers.set(Timer::Session(key), None);
 

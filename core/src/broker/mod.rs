@@ -27,7 +27,7 @@ pub(crate) use budget::audit;
 use budget::limit_handshakes;
 pub(crate) use deliver::{enqueue, serve, trim};
 pub(crate) use input::{Pace, end_input, feed, resume_stalled};
-pub(crate) use lifecycle::{Cause, close, close_gated};
+pub(crate) use lifecycle::{Cause, close, close_gated, end_session};
 use outlet::Outlet;
 use publish::Publisher;
 pub(crate) use publish::{Source, release};
@@ -60,9 +60,9 @@ pub(crate) struct Parts {
     pub(crate) links: Links,
     pub(crate) bridges: Vec<crate::bridging::Bridge>,
     pub(crate) forwarders: crate::forwarding::Forwarders,
-    pub(crate) dead_letters: exit::DeadLetters,
     pub(crate) dials: alloc::collections::VecDeque<crate::Dial>,
     pub(crate) payloads: payloads::Payloads,
+    pub(crate) system: crate::system::System,
     pub(crate) timers: Timers,
     pub(crate) report: Report,
     pub(crate) random: Random,
@@ -77,8 +77,19 @@ impl Parts {
         self.store.journal.now()
     }
 
+    pub(crate) fn age_ms(&self, then: Time) -> u64 {
+        self.now().since(then).as_millis() as u64
+    }
+
+    /// Ends the collect interval that is over.
+    #[cold]
+    pub(crate) fn roll_period(&mut self) {
+        self.state.subscriptions.collect(&self.report.period);
+        self.report.period.roll(self.store.journal.now(), self.settings.collect_interval);
+    }
+
     /// Makes a change to a queue or its consumer, and journals it if the queue is durable.
-    fn change(&mut self, key: QueueKey, entry: &Entry<'_>) {
+    pub(crate) fn change(&mut self, key: QueueKey, entry: &Entry<'_>) {
         if self.state.queues[key].durable {
             self.store.journal.record(entry);
         }
@@ -137,6 +148,7 @@ pub(crate) struct Broker {
     /// The packet that is being handled, if it is large and has a buffer of its own.
     gathered: Option<bytes::Bytes>,
     logins: login::Logins,
+    pub(crate) desk: crate::inspect::Desk,
     pub(crate) stopping: bool,
 }
 
@@ -150,6 +162,7 @@ impl Broker {
             scratch: Vec::new(),
             gathered: None,
             logins: Default::default(),
+            desk: Default::default(),
             stopping: false,
         }
     }

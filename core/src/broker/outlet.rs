@@ -168,6 +168,7 @@ impl<'a> Outlet<'a> {
                 access.may_receive(self.session, item.message.topic).then_some(()).ok_or(DropReason::NotAllowed)?;
                 self.port.publish(gate, &item, packet_id, true, now).map_err(|_| DropReason::TooLarge)
             };
+            let is_purged = matches!(flight.cargo, Cargo::Nothing);
             let sent = match flight.cargo {
                 Cargo::Parcel(ref parcel) => Some(send(parcel.item())),
                 Cargo::Queued(number) => match queues.head(self.key, self.journal) {
@@ -195,6 +196,7 @@ impl<'a> Outlet<'a> {
                     continue;
                 }
                 Some(Err(reason)) => self.report.dropped(reason, 1),
+                None if is_purged => {}
                 None => queues.lost.push((queues[self.key].id, 1)),
             }
             // The client may hold the id of a QoS 2 message, and must be told to release it.

@@ -3,7 +3,7 @@
 //! A publish is accepted for all its recipients or refused for all. For QoS 2 from a durable session, the packet id is
 //! synced with the message before the PUBREC or any delivery, and its release before the PUBCOMP.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
 use core::time::Duration;
 
 use spinetail_proto_mqtt::{
@@ -29,7 +29,7 @@ use crate::{
     network::{PeerKey, Tag},
     queue::{Item, QueueId, QueueKey, Spot},
     timer::Timer,
-    topics::{Audience, Matches},
+    topics::{Audience, Matches, Recent},
 };
 
 /// How long an MQTT 3 client can go on consuming after a publish that could only be refused by silence.
@@ -47,6 +47,8 @@ pub(crate) enum Source<'a> {
     Will { session: Option<QueueKey> },
     /// A message that another router has acknowledged is never refused.
     Router { origin: PeerKey, tag: Tag<'a> },
+    /// Nor is a dead letter that an operator replays.
+    Replay,
 }
 
 /// Where a message goes for one recipient.
@@ -70,6 +72,8 @@ pub(crate) struct Publisher {
     recipients: Vec<u8>,
     /// Clean sessions that are at their limit, and are to be disconnected.
     pub(super) overrun: Vec<QueueId>,
+    /// Set while an operator watches the topic tree.
+    pub(crate) recent: Option<Box<Recent>>,
 }
 
 impl Publisher {
@@ -79,10 +83,16 @@ impl Publisher {
         let session = match *source {
             Source::Client { session, .. } => Some(session),
             Source::Will { session } => session,
+            Source::Replay => None,
             Source::Router { origin, ref tag } => {
                 return (message.topic, self.find_for_arrival(parts, origin, tag, message));
             }
         };
+        if crate::system::is_system(message.topic) {
+            self.matches.clear();
+            parts.report.counters.refused += 1;
+            return (message.topic, None);
+        }
         if let Some(address) = linking::address(parts, message) {
             return self.find_for_address(parts, address, session, message);
         }
@@ -186,7 +196,7 @@ impl Publisher {
         let message = Message { topic, shared: copy.as_ref().or(message.shared), ..*message };
 
         if message.qos == QoS::AtMostOnce {
-            let number = parts.store.journal.next_number();
+            let number = self.accept(parts, &message);
             if let Some(claim) = claim {
                 claim.keep(parts, number, &message);
             }
@@ -198,14 +208,14 @@ impl Publisher {
 
         let (hold, refusable) = match source {
             Source::Client { session, hold } => (hold.map(|packet_id| (session, packet_id)), true),
-            Source::Will { .. } | Source::Router { .. } => (None, false),
+            Source::Will { .. } | Source::Router { .. } | Source::Replay => (None, false),
         };
         let changes_state = claim.is_some() || hold.is_some();
         if refusable && changes_state && !retain::fits(parts, &message) {
             return Err(Refused);
         }
         let (stored, durable) = self.place(parts, &source, &message)?;
-        let number = parts.store.journal.next_number();
+        let number = self.accept(parts, &message);
         if let Some((session, packet_id)) = hold {
             parts.store.journal.record(&Entry::Hold { queue: parts.state.queues[session].id, packet_id });
         }
@@ -237,6 +247,17 @@ impl Publisher {
             deliver::offer(parts, key, &Item { number, stored, gate, delivery, message });
         }
         Ok(synced)
+    }
+
+    /// Numbers a message, and counts it for the filters that it has matched.
+    #[inline(always)]
+    fn accept(&mut self, parts: &mut Parts, message: &Message<'_>) -> Number {
+        let number = parts.store.journal.next_number();
+        self.matches.count(&mut parts.state.subscriptions);
+        if let Some(recent) = &mut self.recent {
+            recent.note(number, message);
+        }
+        number
     }
 
     /// Decides where the message goes for each recipient, and changes no queue. Tells whether it goes to the journal,
@@ -279,7 +300,7 @@ impl Publisher {
                         self.placements.push(Placement::Nowhere);
                         continue;
                     }
-                    Source::Will { .. } | Source::Router { .. } => {}
+                    Source::Will { .. } | Source::Router { .. } | Source::Replay => {}
                 }
             }
             (stored, durable) = (stored || to_journal, durable || queue.durable);
@@ -370,6 +391,7 @@ pub(super) fn receive(broker: &mut Broker, key: ConnectionKey, session_key: Queu
     let parts = &mut broker.parts;
     let accepted = reason == ReasonCode::SUCCESS;
     parts.report.counters.received += u64::from(accepted);
+    parts.connections[key].tab.count_received(accepted.into());
     if qos == QoS::AtLeastOnce {
         parts.connections.port(key).reply(gate, &Reply::PubAck { packet_id, reason });
     } else if is_qos2 {

@@ -138,7 +138,7 @@ pub(super) fn leave_forbidden_groups(parts: &mut Parts, key: QueueKey) {
         .sessions
         .get(key)
         .into_iter()
-        .flat_map(|session| &session.groups)
+        .flat_map(|session| session.groups.iter())
         .filter_map(|group| state.groups.get(*group));
     let forbidden: Vec<_> =
         groups.filter(|group| !guard::may_subscribe(state, key, &group.name)).map(|group| group.name.clone()).collect();

@@ -13,12 +13,13 @@ use crate::{
     connection::ConnectionKey,
     journal::Entry,
     queue::QueueKey,
+    system::{self, is_system},
     topics::{Search, Subscriber},
 };
 
 pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: QueueKey, request: &Subscribe<'_>) {
     let (queue, id) = (parts.state.queues[key].id, request.subscription_id);
-    let mut codes = Vec::new();
+    let (mut codes, mut system_replays) = (Vec::new(), None::<Vec<_>>);
     for (filter, mut options) in request.filters() {
         let filter = &*guard::scoped_filter(&parts.state, key, filter);
         let old = parts.state.subscription(key, filter);
@@ -41,12 +42,18 @@ pub(super) fn subscribe(parts: &mut Parts, connection: ConnectionKey, key: Queue
             RetainHandling::IfNew => old.is_none(),
             RetainHandling::Never => false,
         };
-        if wants_retained && !is_shared {
+        if is_system(split_shared(filter).map_or(filter, |(_, filter)| filter).as_bytes()) {
+            let replay = (wants_retained && !is_shared).then(|| (filter.into(), Subscriber::session(key, options, id)));
+            system_replays.get_or_insert_default().extend(replay);
+        } else if wants_retained && !is_shared {
             begin_replay(parts, key, filter, options, id);
         }
         codes.push(options.qos as u8);
     }
     answer(parts, connection, key, &Reply::SubAck { packet_id: request.packet_id, codes: &codes });
+    if let Some(replays) = system_replays {
+        system::subscribed(parts, key, replays);
+    }
     serve(parts, key);
 }
 

@@ -45,6 +45,7 @@ pub(crate) fn fire(broker: &mut Broker, timer: Timer) {
     let parts = &mut broker.parts;
     match timer {
         Timer::Network(timer) => linking::fire(broker, timer),
+        Timer::System => crate::system::update(parts),
         Timer::Bridge(index) => crate::bridging::dial(parts, index as usize),
         Timer::Forwarder(index) => _ = parts.forwarders.due.insert(index as usize),
         Timer::Connection(key) => match parts.connections[key].phase {
@@ -53,6 +54,7 @@ pub(crate) fn fire(broker: &mut Broker, timer: Timer) {
             _ => check_connection(broker, key),
         },
         Timer::Payloads => parts.payloads = Default::default(),
+        Timer::StopWatching => broker.publisher.recent = None,
         Timer::Session(key) => lifecycle::expire_session(broker, key),
         Timer::Will(queue) => lifecycle::publish_will(broker, queue),
         Timer::Queue(key) => {

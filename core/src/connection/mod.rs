@@ -18,7 +18,7 @@ use core::{
     time::Duration,
 };
 
-use outbox::{Kind, Outbox};
+use outbox::{Held, Kind, Outbox};
 pub(crate) use port::Port;
 use slab::Slab;
 use spinetail_proto_mqtt::{
@@ -30,6 +30,7 @@ use crate::{
     LinkSettings, ListenerSettings, Output, Settings,
     clock::{Time, earlier},
     journal::Batch,
+    meter::Tab,
     queue::QueueKey,
 };
 
@@ -40,6 +41,7 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_INPUT_DURING_LOGIN: usize = 16 << 10;
 const POOL_BYTES: usize = 4 << 20;
 const POOLED_BUFFER_BYTES: usize = 512 << 10;
+const POOLED_HOLD_BYTES: usize = 64 << 10;
 
 /// A handle to a connection. It has a generation, so calls with the handle of a closed connection do nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -72,6 +74,12 @@ pub enum Flow {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ConnectionKey(u32);
+
+impl ConnectionKey {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -148,6 +156,7 @@ pub(crate) struct Connection {
     pub(crate) rate_paid_us: u64,
     /// Until then, the log need not hear of another refusal.
     pub(crate) quiet_until: Time,
+    pub(crate) tab: Tab,
 }
 
 impl Connection {
@@ -208,6 +217,10 @@ struct Shared {
     /// Those whose input waits for the store.
     stalled: VecDeque<ConnectionKey>,
     pool: Vec<Vec<u8>>,
+    /// Emptied, for the next connections whose output must wait.
+    #[allow(clippy::vec_box, reason = "the box is what is used again")]
+    spare_holds: Vec<Box<[Held; 2]>>,
+    /// In both.
     pool_bytes: usize,
 }
 
@@ -235,6 +248,18 @@ impl Shared {
         }
         if buffer.capacity() - buffer.len() < needed {
             buffer.reserve_exact(buffer.capacity().max(256).min(step).max(needed));
+        }
+    }
+
+    fn take_hold(&mut self) -> Box<[Held; 2]> {
+        self.spare_holds.pop().inspect(|hold| self.pool_bytes -= Held::footprint(hold)).unwrap_or_default()
+    }
+
+    fn recycle_hold(&mut self, hold: Box<[Held; 2]>) {
+        let bytes = Held::footprint(&hold);
+        if bytes <= POOLED_HOLD_BYTES && self.pool_bytes + bytes <= POOL_BYTES / 2 {
+            self.pool_bytes += bytes;
+            self.spare_holds.push(hold);
         }
     }
 
@@ -347,6 +372,7 @@ impl Connections {
             credentials: None,
             rate_paid_us: 0,
             quiet_until: now,
+            tab: Tab::new(now),
         };
         let key = ConnectionKey(self.slots.insert(connection) as u32);
         self.unfinished.insert((self.generations, key));
@@ -474,6 +500,7 @@ impl Connections {
             } else if connection.outbox.wire.is_empty() {
                 self.shared.recycle(mem::take(&mut connection.outbox.wire).into_buffer());
             }
+            connection.outbox.take_spent_hold().into_iter().for_each(|hold| self.shared.recycle_hold(hold));
             connection.listed_as_gated = connection.outbox.held.is_some();
             connection.listed_as_gated
         });

@@ -29,6 +29,12 @@ pub(super) struct Held {
 }
 
 impl Held {
+    /// The memory of both kinds, whatever they hold.
+    pub(super) fn footprint(hold: &[Self; 2]) -> usize {
+        let buffers = hold.iter().map(|held| held.output.capacity() + held.gates.capacity() * size_of::<Gate>());
+        size_of_val(hold) + buffers.sum::<usize>()
+    }
+
     /// Holds what `write` adds until `batch` is synced and all before it has left.
     #[inline]
     pub(super) fn add<T>(&mut self, batch: Batch, acknowledgements: u32, write: impl FnOnce(&mut Output) -> T) -> T {
@@ -103,7 +109,6 @@ impl Outbox {
                 released = true;
             }
         }
-        self.forget_if_empty();
         released
     }
 
@@ -111,10 +116,10 @@ impl Outbox {
         if let Some(held) = &mut self.held {
             held[kind as usize] = Held::default();
         }
-        self.forget_if_empty();
+        self.take_spent_hold();
     }
 
-    fn forget_if_empty(&mut self) {
-        self.held.take_if(|held| held.iter().all(|held| held.gates.is_empty()));
+    pub(super) fn take_spent_hold(&mut self) -> Option<Box<[Held; 2]>> {
+        self.held.take_if(|held| held.iter().all(|held| held.gates.is_empty()))
     }
 }

@@ -21,8 +21,18 @@ impl Port<'_> {
     /// Whether another message fits into its byte credit.
     #[inline]
     pub(crate) fn has_credit(&self) -> bool {
-        let outbox = &self.connection.outbox;
-        outbox.wire.len() + outbox.held_bytes(Kind::Delivery) < self.listener.output_bytes_per_turn.max(1)
+        self.unsent_bytes() < self.credit_bytes()
+    }
+
+    #[inline]
+    pub(crate) fn credit_bytes(&self) -> usize {
+        self.listener.output_bytes_per_turn.max(1)
+    }
+
+    /// What counts against that.
+    #[inline]
+    pub(crate) fn unsent_bytes(&self) -> usize {
+        self.connection.outbox.wire.len() + self.connection.outbox.held_bytes(Kind::Delivery)
     }
 
     /// Has the host call for its output.
@@ -93,6 +103,21 @@ impl Port<'_> {
         dup: bool,
         now: Time,
     ) -> Result<(), TooLarge> {
+        self.publish_uncounted(gate, item, packet_id, dup, now)?;
+        self.connection.tab.count_sent(1);
+        Ok(())
+    }
+
+    /// The same for a message that the usage figures leave out.
+    #[inline(always)]
+    pub(crate) fn publish_uncounted(
+        &mut self,
+        gate: Batch,
+        item: &Item<'_>,
+        packet_id: u16,
+        dup: bool,
+        now: Time,
+    ) -> Result<(), TooLarge> {
         let Item { delivery, message, .. } = item;
         let outgoing = Outgoing {
             topic: message.topic,
@@ -133,7 +158,7 @@ impl Port<'_> {
         if !core::mem::replace(&mut connection.listed_as_gated, true) {
             self.shared.gated.push(self.key);
         }
-        let held = &mut connection.outbox.held.get_or_insert_default()[kind as usize];
+        let held = &mut connection.outbox.held.get_or_insert_with(|| self.shared.take_hold())[kind as usize];
         held.add(gate, acknowledgements, |output| write(&mut connection.outbound, output))
     }
 

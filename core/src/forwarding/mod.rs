@@ -4,6 +4,7 @@
 //! memory, so one whose destination is dead just lets its queue grow on disk.
 
 mod lane;
+mod operator;
 mod retry;
 mod shipment;
 mod source;
@@ -12,15 +13,17 @@ use alloc::{collections::BTreeSet, format, string::String, sync::Arc, vec::Vec};
 use core::{hash::BuildHasher, time::Duration};
 
 use lane::Lane;
+pub(crate) use operator::{abandon, list};
 use retry::Fate;
 pub use shipment::{Consignment, Outcome, Shipment};
 pub(crate) use source::Source;
 use spinetail_proto_mqtt::RetainHandling;
 
 use crate::{
-    DropReason, Event, ForwarderSettings, ForwarderStatus,
+    DropReason, Event, ForwarderSettings,
     broker::{Parts, exit, trim},
     message::OwnedMessage,
+    meter::Meter,
     queue::{Exit, Head, QueueKey},
     random::SeededHash,
     timer::Timer,
@@ -42,22 +45,13 @@ pub(crate) struct Forwarder {
     held_bytes: usize,
     awaits_commit: bool,
     last_error: Option<String>,
-    delivered: u64,
+    /// Messages and bytes.
+    delivered: Meter<2>,
+    round_trip_ms: Option<u64>,
     retries: u64,
 }
 
 impl Forwarder {
-    pub(crate) fn status(&self, settings: &ForwarderSettings) -> ForwarderStatus {
-        let Self { enabled, delivered, retries, .. } = *self;
-        ForwarderStatus {
-            name: settings.name.clone(),
-            enabled,
-            last_error: self.last_error.clone(),
-            delivered,
-            retries,
-        }
-    }
-
     pub(crate) fn buffered_bytes(&self) -> usize {
         self.held_bytes
     }
@@ -115,7 +109,8 @@ pub(crate) fn configure(parts: &mut Parts, old: &[ForwarderSettings]) {
                         held_bytes: 0,
                         awaits_commit: false,
                         last_error: None,
-                        delivered: 0,
+                        delivered: Meter::default(),
+                        round_trip_ms: None,
                         retries: 0,
                     }
                 },
@@ -241,7 +236,7 @@ fn ship(parts: &mut Parts, index: usize) -> Option<Shipment> {
             give_up(parts, &name, &foreign, Fate::DeadLetter, "its account is no longer one of the route's");
             release(parts, index, &foreign);
         }
-        return Some(Shipment { forwarder: name, lane: number, leads, messages, ticket });
+        return Some(Shipment { forwarder: name, lane: number, leads, messages, ticket, left: now });
     }
     None
 }
@@ -255,11 +250,20 @@ pub(crate) fn finish(parts: &mut Parts, shipment: Shipment) {
     let (mut again, mut failure, mut moved) = (Vec::new(), None, false);
     for mut consignment in shipment.messages {
         let outcome = core::mem::take(&mut consignment.outcome);
-        let fate = retry.judge(&outcome, &mut consignment.failures);
+        let mut fate = retry.judge(&outcome, &mut consignment.failures);
+        let forwarder = &mut parts.forwarders.all[index];
+        if fate == Fate::Done {
+            forwarder.delivered.add([1, consignment.weight() as u64], &parts.report.period);
+            forwarder.round_trip_ms = Some(now.since(shipment.left).as_millis() as u64);
+        } else if consignment.stored && !parts.state.queues[forwarder.key].backlog.is_live(consignment.number) {
+            // Its queue was purged while it was out.
+            fate = Fate::Done;
+        }
         consignment.is_suspect |= matches!(outcome, Outcome::Rejected(_) | Outcome::Suspected(_));
         if let Some(cause) = outcome.cause() {
             match fate {
                 Fate::Again => parts.forwarders.all[index].retries += 1,
+                Fate::Done => {}
                 _ => give_up(parts, &shipment.forwarder, &consignment, fate, cause),
             }
             failure.get_or_insert((outcome, fate));
@@ -268,7 +272,6 @@ pub(crate) fn finish(parts: &mut Parts, shipment: Shipment) {
             again.push(consignment);
         } else {
             moved = true;
-            parts.forwarders.all[index].delivered += u64::from(fate == Fate::Done);
             release(parts, index, &consignment);
         }
     }

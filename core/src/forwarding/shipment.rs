@@ -10,7 +10,10 @@ use spinetail_proto_mqtt::{
 };
 
 use super::source::levels_from_account;
-use crate::message::{Number, OwnedMessage};
+use crate::{
+    clock::Time,
+    message::{Number, OwnedMessage},
+};
 
 /// Messages to send in order, from [`Router::poll_shipment`](crate::Router::poll_shipment). Set the outcome of each
 /// that was tried, stop at the first that fails unless the sender keeps their order by itself, and give it back.
@@ -26,6 +29,8 @@ pub struct Shipment {
     /// Never empty.
     pub messages: Vec<Consignment>,
     pub(super) ticket: u64,
+    /// When it was handed out.
+    pub(super) left: Time,
 }
 
 /// What became of one message.

@@ -106,12 +106,13 @@ pub enum Query {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Command {
-    /// Starts moving what a queue holds now. Dead letters go back to the queue that they came from, and `unroutable`
-    /// messages to their routers. Any other queue sends its messages again at once, unless they go `into` another.
+    /// Replays what a queue holds now. Dead letters move back to the queue that they came from, and `unroutable`
+    /// messages to their routers, unless they go `into` another. Any other queue keeps its messages for its consumer, and
+    /// is copied `into` another.
     Replay {
         /// Its name.
         queue: String,
-        /// The queue to move them to instead.
+        /// The queue that is to get them.
         into: Option<String>,
     },
     /// Discards what a queue holds now.

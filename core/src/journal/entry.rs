@@ -82,6 +82,8 @@ stored_enum! {
         40 => Manifest { stamp: Stamp, files: Vec<ListedFile> },
         /// In a checkpoint, a queue's positions.
         41 => Backlog { queue: QueueId, cursor: Number, expires: Option<Time>, taken: Vec<Taken>, spans: Vec<Span> },
+        /// In a checkpoint, when some of the waiting messages were published.
+        43 => Timeline { points: Vec<(Number, Time)> },
         /// Ends a checkpoint.
         42 => End,
 
@@ -125,6 +127,7 @@ impl Entry<'_> {
     pub(crate) fn queue(&self) -> Option<QueueId> {
         match *self {
             Self::Mark { .. } | Self::Seal { .. } | Self::Message { .. } | Self::Retain { .. } => None,
+            Self::Timeline { .. } => None,
             Self::Manifest { .. } | Self::End | Self::Epoch { .. } | Self::Generation { .. } => None,
             Self::Index { queue, .. }
             | Self::Take { queue, .. }

@@ -12,7 +12,7 @@ use spinetail_proto_mqtt::{
 };
 use spinetail_proto_routing::{Cargo, Envelope, Error, Frame, Position, Receipt, Stretch};
 
-use super::{NetworkTimer, confine, id_of, join::own_limits, peer_named, receipts, steer, store_for};
+use super::{NetworkTimer, confine, id_of, join::own_limits, peer_named, receipts, store_for, unroutable};
 use crate::{
     DropReason, Event,
     access::Right,
@@ -83,12 +83,11 @@ pub(super) fn envelope(broker: &mut Broker, link: ConnectionKey, frame: &Frame<'
         let reason = alloc::format!("router {:?} has no grant to send it", envelope.origin);
         for cargo in &denied {
             if is_transfer && parts.store.has_room(body.len() as u64) {
-                let queue = steer::unroutable(parts, envelope.destination, &reason);
                 let message = Message {
                     properties: cargo.properties,
                     ..Message::bare(QoS::AtLeastOnce, parts.now(), cargo.topic, cargo.payload)
                 };
-                store_for(parts, queue, reason.as_bytes(), &message);
+                unroutable::put_aside(parts, envelope.destination, &reason, None, &message);
             } else {
                 parts.report.dropped(DropReason::NotAllowed, 1);
             }
@@ -147,6 +146,7 @@ fn transfer(
         return Ok(());
     }
 
+    parts.connections[link].tab.count_received(messages as u32);
     parts.links.deepest = 0;
     if !is_here {
         if let Some((key, queue)) = transit_queue(parts, envelope.destination) {
@@ -180,6 +180,7 @@ fn datagram(
 ) -> Result<(), Error> {
     let parts = &mut broker.parts;
     let messages = check(parts, link, envelope, true)?;
+    parts.connections[link].tab.count_received(messages as u32);
     if envelope.destination != parts.settings.name {
         let is_live =
             parts.state.network.find(envelope.destination).is_some_and(|key| parts.state.network[key].way.live);

@@ -39,6 +39,7 @@ pub(crate) fn dialled(broker: &mut Broker, index: usize, result: Result<SocketAd
         Err(cause) => {
             let retry_ms = retry(parts, index, false).as_millis() as u64;
             let connector = parts.settings.network.connectors[index].link.name.clone();
+            parts.links.connectors[index].last_error = Some(cause.clone());
             parts.report.event(Event::DialFailed { connector, cause, retry_ms });
             return None;
         }

@@ -100,6 +100,9 @@ fn frames(
                     .ok_or(Error::Protocol("a compressed frame is out of place"))?;
                 inflated.clear();
                 compression.inflate(piece, &mut inflated)?;
+                // A frame's length takes four bytes.
+                let saved = inflated.len() as i64 - body.len() as i64 - 4;
+                broker.parts.state.network[joined.neighbour].compression_saved[0] += saved;
                 frames(broker, key, inner, None, &inflated)?;
             }
             (frame, _) => handle(broker, key, &frame, body)?,

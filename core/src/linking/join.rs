@@ -28,6 +28,7 @@ use crate::{
     connection::{ConnectionKey, Pause, Phase},
     dial::LASTED,
     journal::Entry,
+    network::LastLink,
     timer::Timer,
 };
 
@@ -173,6 +174,9 @@ fn join(parts: &mut Parts, key: ConnectionKey, terms: Terms) -> Option<()> {
         super::confine::apply_to_peer(network, &mut parts.state, neighbour);
     }
     parts.connections.finish_handshake(key);
+    if let Endpoint::Connector(index) = link.endpoint {
+        parts.links.connectors[index].met = Some(neighbour);
+    }
     parts.links.serial += 1;
     link.stage = Stage::Joined(Box::new(Joined {
         neighbour,
@@ -239,9 +243,15 @@ pub(crate) fn closed(parts: &mut Parts, key: ConnectionKey, cause: &str, fault: 
     let lasted = link.joined().is_some_and(|joined| joined.since + LASTED <= parts.now());
     let router = link.joined().map(|joined| joined.terms.name.clone());
     let claimed = if let Stage::Opening(_, claimed) = &link.stage { claimed.clone() } else { None };
+    if let Some(joined) = link.joined() {
+        let listener = matches!(link.endpoint, Endpoint::Listener(_)).then(|| endpoint.clone());
+        let last = LastLink { listener, address: peer, heard: parts.connections[key].heard, cause: cause.into() };
+        parts.state.network[joined.neighbour].last_link = Some(Box::new(last));
+    }
     parts.report.event(Event::LinkDown { router: router.or(claimed), peer, endpoint, cause: cause.into(), fault });
 
     if let Endpoint::Connector(index) = link.endpoint {
+        parts.links.connectors[index].last_error = Some(cause.into());
         dial::retry(parts, index, lasted);
     }
     if let Stage::Joined(mut joined) = link.stage {

@@ -12,6 +12,7 @@ mod dial;
 mod input;
 mod join;
 mod link;
+mod listing;
 mod operator;
 mod output;
 mod receipts;
@@ -20,6 +21,7 @@ mod routes;
 mod send;
 mod steer;
 mod survey;
+mod unroutable;
 mod values;
 
 use alloc::{
@@ -33,7 +35,8 @@ pub(crate) use dial::{dialled, dialler_of, set_connector};
 pub(crate) use input::feed;
 pub(crate) use join::{accept, check, closed};
 use link::Link;
-pub(crate) use operator::{forget, list_routes};
+pub(crate) use listing::{links, routes};
+pub(crate) use operator::{forget, purge};
 pub(crate) use output::{hold, serve};
 pub(crate) use receipts::trim_sent;
 pub(crate) use reload::{close_changed, reconfigure};
@@ -43,8 +46,9 @@ use spinetail_proto_routing::{
     announce::{News, Policy},
     interest::Interest,
 };
-pub(crate) use steer::{Address, address, steer};
+pub(crate) use steer::{Address, address, look_up, steer};
 pub(crate) use survey::map;
+pub(crate) use unroutable::{UNROUTABLE, Unroutable, route_again};
 pub(crate) use values::resend_later;
 
 use crate::{
@@ -176,6 +180,12 @@ impl Links {
 
     pub(crate) fn buffered_bytes(&self) -> usize {
         self.early_bytes + self.open.values().map(Link::buffered_bytes).sum::<usize>()
+    }
+
+    /// The router at the other end of a link that is up.
+    #[inline]
+    pub(crate) fn neighbour(&self, key: ConnectionKey) -> Option<PeerKey> {
+        self.open.get(&key)?.joined().map(|joined| joined.neighbour)
     }
 
     /// The bytes that one connection holds as a link.

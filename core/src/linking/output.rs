@@ -48,6 +48,7 @@ pub(crate) fn serve(parts: &mut Parts, key: ConnectionKey) -> bool {
     if let Some(compression) = joined.compression.as_mut().filter(|_| out.len() > start) {
         let plain = out.split_off(start);
         pack(&mut **compression, &plain, &mut out);
+        parts.state.network[joined.neighbour].compression_saved[1] += plain.len() as i64 - (out.len() - start) as i64;
     }
     joined.throttle.spend(out.len() - start, now.millis());
     parts.report.counters.link_bytes += (out.len() - start) as u64;

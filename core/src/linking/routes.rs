@@ -126,6 +126,7 @@ fn note_contact(parts: &mut Parts, key: PeerKey, until: Time) {
 /// Works out how messages go to a router, and acts on a change.
 pub(super) fn reroute(parts: &mut Parts, key: PeerKey) {
     note_contact(parts, key, parts.now());
+    crate::system::state_changed(parts);
     let (network, now) = (&parts.state.network, parts.now());
     let peer = &network[key];
     // Among equals the path in use stays, and on it the latest link, since an earlier one may be dead.

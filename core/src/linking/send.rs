@@ -6,7 +6,7 @@ use core::mem;
 
 use spinetail_proto_routing::{Cargo, CargoKind, Envelope, Frame, Stretch, path};
 
-use super::{confine, link::Open, receipts, steer};
+use super::{confine, link::Open, receipts, unroutable};
 use crate::{
     DropReason,
     access::Right,
@@ -15,9 +15,10 @@ use crate::{
     codec::Field,
     connection::ConnectionKey,
     journal::{Batch, Entry},
-    message::{Number, OwnedMessage},
+    message::Number,
     network::{PeerKey, Sent, Tag},
     queue::{Head, Item},
+    session::Parcel,
     timer::Timer,
 };
 
@@ -252,8 +253,8 @@ fn load(
             next.encode(cargo);
             count += 1;
         } else if stored && next.kind != CargoKind::Value {
-            let message = OwnedMessage::new(&item.message);
-            divert(parts, key, number, &message);
+            let parcel = Parcel::new(item.delivery, &item.message, item.gate, None);
+            divert(parts, key, number, &parcel.item());
             break;
         } else {
             report.dropped(DropReason::TooLarge, 1);
@@ -271,6 +272,7 @@ fn load(
         queues.pop(queue, number);
     }
     parts.report.counters.forwarded += u64::from(count);
+    parts.connections[link].tab.count_sent(count);
     taken
 }
 
@@ -282,15 +284,14 @@ fn await_commit(parts: &mut Parts, key: PeerKey, gate: Batch) {
 }
 
 /// Puts a message that is too large for its path into `unroutable`. The stream passes it once that is synced.
-fn divert(parts: &mut Parts, key: PeerKey, number: Number, message: &OwnedMessage) {
+fn divert(parts: &mut Parts, key: PeerKey, number: Number, item: &Item<'_>) {
     let peer = &parts.state.network[key];
     let (router, queue) = (peer.name.clone(), parts.state.queues[peer.queue].id);
     let reason = alloc::format!(
         "too large for the path to router {router:?}, which takes {} bytes",
         peer.way.limits.message_bytes
     );
-    let unroutable = steer::unroutable(parts, &router, &reason);
-    super::store_for(parts, unroutable, reason.as_bytes(), &message.view());
+    unroutable::put_aside(parts, &router, &reason, Some(item.delivery.tag), &item.message);
     parts.commit(&Entry::Diverted { queue, number });
     let gate = parts.store.journal.gate();
     await_commit(parts, key, gate);
@@ -342,6 +343,7 @@ fn transit(parts: &mut Parts, link: ConnectionKey, key: PeerKey, out: &mut Vec<u
         }
     }
 
+    parts.connections[link].tab.count_sent(if out.len() > start { messages as u32 } else { 0 });
     parts.state.queues.pop(queue, number);
     if stored {
         parts.state.queues.lend(queue, number, weight, &mut parts.store.journal);

@@ -2,12 +2,11 @@
 //! subscriptions with members on several routers, and retained values that another router set.
 
 use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
-use core::time::Duration;
 
 use spinetail_proto_routing::CargoKind;
 
+use super::unroutable;
 use crate::{
-    Event,
     broker::Parts,
     codec::Field,
     message::Message,
@@ -16,9 +15,6 @@ use crate::{
     state::State,
     topics::{Holder, Matches},
 };
-
-const UNROUTABLE: &str = "unroutable";
-const LOG_UNROUTABLE_EVERY: Duration = Duration::from_secs(10);
 
 /// Where a message to `$router/<name>/<topic>` goes.
 #[derive(Debug)]
@@ -39,27 +35,28 @@ pub(crate) fn address<'a>(parts: &mut Parts, message: &Message<'a>) -> Option<Ad
 
 #[cold]
 fn resolve<'a>(parts: &mut Parts, rest: &'a [u8], is_kept: bool) -> Address<'a> {
+    match look_up(&parts.state, rest) {
+        (name, Address::Nowhere(_, reason)) if is_kept => {
+            Address::Nowhere(Some(unroutable::queue(parts, name, &reason)), reason)
+        }
+        (_, address) => address,
+    }
+}
+
+/// The router that `<name>/<topic>` names, and where the message goes, with no queue if that is nowhere.
+pub(crate) fn look_up<'a>(state: &State, rest: &'a [u8]) -> (&'a str, Address<'a>) {
     let mut halves = rest.splitn(2, |byte| *byte == b'/');
     let name = halves.next().and_then(|name| str::from_utf8(name).ok()).unwrap_or_default();
-    let (topic, network) = (halves.next().unwrap_or_default(), &parts.state.network);
+    let (topic, network) = (halves.next().unwrap_or_default(), &state.network);
     let reason = match network.find(name).map(|key| &network[key]).filter(|peer| peer.is_known()) {
         _ if topic.is_empty() => "no topic follows the router's name".into(),
         _ if is_local(topic) => "a topic under $SYS or $router cannot be addressed".into(),
-        _ if *name == *network.name => return Address::Here(topic),
-        Some(peer) if parts.state.allows(peer.queue, topic) => return Address::There(peer.queue, topic),
+        _ if *name == *network.name => return (name, Address::Here(topic)),
+        Some(peer) if state.allows(peer.queue, topic) => return (name, Address::There(peer.queue, topic)),
         Some(_) => format!("an announce filter or a grant keeps the topic from router {name:?}"),
         None => format!("router {name:?} is not known, and has no static route"),
     };
-    Address::Nowhere(is_kept.then(|| unroutable(parts, name, &reason)), reason)
-}
-
-/// The queue `unroutable`, for a message that the log should hear of.
-pub(super) fn unroutable(parts: &mut Parts, router: &str, reason: &str) -> QueueKey {
-    if parts.links.quiet_until <= parts.now() {
-        parts.links.quiet_until = parts.now() + LOG_UNROUTABLE_EVERY;
-        parts.report.event(Event::Unroutable { router: router.into(), cause: reason.into() });
-    }
-    crate::broker::exit::dead_letters(parts, UNROUTABLE)
+    (name, Address::Nowhere(None, reason))
 }
 
 /// Corrects the `matches` of a message that was published here. `retained` is its clock, if it is retained.

@@ -18,7 +18,7 @@ use core::{
 pub(crate) use groups::RemoteGroups;
 pub(crate) use lineage::Lineage;
 pub(crate) use outbound::Sent;
-pub(crate) use peer::{Contact, Offer, Owed, Peer, Way};
+pub(crate) use peer::{Contact, LastLink, Offer, Owed, Peer, Way};
 pub(crate) use rules::{Rules, encode_bound, encode_rule, is_bound, is_bound_by};
 pub(crate) use stored::Tag;
 

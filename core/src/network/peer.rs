@@ -1,12 +1,12 @@
 //! One other router.
 
-use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
-use core::time::Duration;
+use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
+use core::{net::SocketAddr, time::Duration};
 
 use spinetail_proto_routing::{Limits, Version, interest::Interest};
 
 use super::{Rules, inbound::Inbound, outbound::Outbound};
-use crate::{clock::Time, connection::ConnectionKey, journal::Batch, message::Number, queue::QueueKey};
+use crate::{clock::Time, connection::ConnectionKey, journal::Batch, message::Number, meter::Usage, queue::QueueKey};
 
 /// A live route, as one link has announced it.
 #[derive(Debug)]
@@ -47,6 +47,16 @@ impl Contact {
     }
 }
 
+/// A link that has ended.
+#[derive(Debug)]
+pub(crate) struct LastLink {
+    /// Set if the neighbour had dialled.
+    pub(crate) listener: Option<String>,
+    pub(crate) address: SocketAddr,
+    pub(crate) heard: Time,
+    pub(crate) cause: String,
+}
+
 /// Retained values that a router has yet to be sent.
 #[derive(Debug)]
 pub(crate) struct Owed {
@@ -85,6 +95,10 @@ pub(crate) struct Peer {
     pub(crate) contact: Contact,
     /// When a link to it last ended, since this start.
     pub(crate) unlinked: Option<Time>,
+    pub(crate) last_link: Option<Box<LastLink>>,
+    /// Of its links since this start, with the bytes that compression has saved in receiving and in sending.
+    pub(crate) usage: Usage,
+    pub(crate) compression_saved: [i64; 2],
     pub(crate) offers: Vec<Offer>,
     pub(crate) way: Way,
     /// Counts transfers, to give the way's links turns.
@@ -123,6 +137,9 @@ impl Peer {
             last_limits: Limits::default(),
             contact: Contact::Never,
             unlinked: None,
+            last_link: None,
+            usage: Usage::default(),
+            compression_saved: [0; 2],
             offers: Vec::new(),
             way: Way::default(),
             stripe: 0,

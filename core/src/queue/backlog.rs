@@ -7,7 +7,12 @@ use alloc::collections::VecDeque;
 use core::ops::Range;
 
 use super::{Place, Segment, Segments, Span, Spot};
-use crate::{clock::Time, codec::as_fields, message::Number, sparse::Blank};
+use crate::{
+    clock::Time,
+    codec::as_fields,
+    message::{Message, Number},
+    sparse::Blank,
+};
 
 /// A message that the consumer has, and has not finished with.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +77,8 @@ impl Totals {
 impl Backlog {
     /// Adds a message in the last segment, and tells whether its span has just come to need an index record.
     #[inline]
-    pub(crate) fn push(&mut self, number: Number, weight: u32, spot: Spot, segment: &mut Segment) -> bool {
+    pub(crate) fn push(&mut self, number: Number, message: &Message<'_>, spot: Spot, segment: &mut Segment) -> bool {
+        let weight = message.weight();
         match self.spans.back_mut() {
             Some(span) if span.last >= segment.file.first => {
                 self.totals.messages += 1;
@@ -82,7 +88,7 @@ impl Backlog {
                 span.add(number, weight, spot)
             }
             _ => {
-                self.push_span(Span::new(number, weight, spot), Some(segment));
+                self.push_span(Span::new(number, message, spot), Some(segment));
                 false
             }
         }
@@ -233,7 +239,8 @@ impl Backlog {
             return;
         }
         let place = Place::One { offset: 0, length: 0 };
-        let mut new = Span { last: numbers.start, messages: 0, bytes: 0, share: 0, place };
+        let since = self.spans[old.start].since;
+        let mut new = Span { last: numbers.start, since, messages: 0, bytes: 0, share: 0, place };
         for span in self.spans.drain(old.clone()) {
             self.totals.share -= u64::from(span.share);
             new.last = span.last;
@@ -244,7 +251,7 @@ impl Backlog {
             // Some may have been settled since they were found.
             new.share =
                 (u64::from(found.share) * u64::from(new.bytes.min(found.bytes)) / u64::from(found.bytes)) as u32;
-            new.place = found.place;
+            (new.place, new.since) = (found.place, since.max(found.since));
         }
         self.totals.share += u64::from(new.share);
         pack.spans += 1;

@@ -63,8 +63,13 @@ impl Line {
     }
 
     /// What was kept as it was published.
-    pub(super) fn load(&self) -> Load {
+    pub(crate) fn load(&self) -> Load {
         self.fresh.load
+    }
+
+    /// Those messages, in order.
+    pub(crate) fn kept(&self) -> impl Iterator<Item = Item<'_>> {
+        self.fresh.iter()
     }
 
     /// The memory that it holds. `shared` tells how much of a shared payload counts.

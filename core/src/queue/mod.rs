@@ -3,6 +3,7 @@
 //! A queue is a [`Backlog`] of positions in the journal, and a [`Line`] of what its consumer gets next. A consumer that
 //! keeps up is handed each message as it is published, and its queue has no line at all.
 
+mod age;
 mod backlog;
 mod limits;
 mod line;
@@ -57,6 +58,11 @@ impl QueueId {
 pub(crate) struct QueueKey(u32);
 
 impl QueueKey {
+    /// It need not be the key of a queue.
+    pub(crate) fn from_index(index: u32) -> Self {
+        Self(index)
+    }
+
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0 as usize
@@ -104,6 +110,8 @@ pub(crate) struct Queue {
     pub(crate) exit: Option<Exit>,
     /// Its consumer takes nothing, and [discards](Queues::discard) all up to some message at once.
     pub(crate) cumulative: bool,
+    /// An operator is having its messages put elsewhere.
+    pub(crate) replaying: bool,
     rule: Option<u32>,
 }
 
@@ -144,6 +152,7 @@ pub(crate) struct Queues {
     cached_bytes: usize,
     cache_limit: usize,
     pub(crate) segments: Segments,
+    timeline: age::Timeline,
     /// Queues whose next messages are on disk.
     pub(crate) wanted: VecDeque<QueueKey>,
     /// Queues that may need an index record when the segment ends.
@@ -161,6 +170,7 @@ impl Queues {
             cached_bytes: 0,
             cache_limit: settings.store.cache_bytes,
             segments: Segments::default(),
+            timeline: Default::default(),
             wanted: VecDeque::new(),
             listed: Vec::new(),
             lost: Vec::new(),
@@ -189,6 +199,15 @@ impl Queues {
         self.slots.get_mut(key.index())
     }
 
+    /// The indices that keys can have.
+    pub(crate) fn slots(&self) -> Range<usize> {
+        0..self.slots.capacity()
+    }
+
+    pub(crate) fn in_slot(&self, index: usize) -> Option<QueueKey> {
+        self.slots.contains(index).then_some(QueueKey(index as u32))
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (QueueKey, &Queue)> {
         self.slots.iter().map(|(index, queue)| (QueueKey(index as u32), queue))
     }
@@ -214,6 +233,7 @@ impl Queues {
                 peer: None,
                 exit: None,
                 cumulative: false,
+                replaying: false,
                 rule: None,
             };
             QueueKey(self.slots.insert(queue) as u32)
@@ -272,7 +292,8 @@ impl Queues {
         if message.expiry.is_some() {
             backlog.totals.expires = earlier(backlog.totals.expires, message.expires());
         }
-        if backlog.push(number, message.weight(), spot, segment) {
+        self.timeline.note(number, message.received);
+        if backlog.push(number, message, spot, segment) {
             self.listed.push(key);
         }
     }
@@ -367,6 +388,12 @@ impl Queues {
         let queue = &mut self[key];
         let unclaimed = (!queue.backlog.taken.is_empty()).then(|| Box::new(Number::default()..queue.backlog.cursor));
         (queue.reading, queue.unclaimed) = (Reading::No, unclaimed);
+    }
+
+    /// The same for a queue that has been purged.
+    pub(crate) fn start_afresh(&mut self, key: QueueKey) {
+        self.rewind(key);
+        self[key].overdue = false;
     }
 
     /// The same, leaving out the messages before `from`.

@@ -94,6 +94,11 @@ impl Segments {
         self.all.split_last().map_or(&[], |(_, sealed)| sealed)
     }
 
+    /// The bytes of the sealed files in which no queue has a message.
+    pub(crate) fn dead_bytes(&self) -> u64 {
+        self.sealed().iter().filter(|segment| segment.spans == 0).map(|segment| u64::from(segment.allocated)).sum()
+    }
+
     /// Reports damage, has the file set aside, and has compaction save its intact records.
     pub(crate) fn found_damage(&mut self, file: FileName, range: Range<u32>, report: &mut Report) {
         report.event(Event::Damage { file, offset: range.start.into(), bytes: range.len() as u64 });

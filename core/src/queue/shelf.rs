@@ -129,13 +129,19 @@ impl Shelf {
 
     #[inline]
     pub(super) fn front(&self) -> Option<Item<'_>> {
-        let (&[.., flags], mut rest) = self.first()?;
-        let mut item = Item { number: self.front_number()?, stored: flags & STORED != 0, ..Item::take(&mut rest)? };
-        if flags & SHARED != 0 {
-            let payload = self.payloads.front()?;
-            (item.message.payload, item.message.shared) = (payload, Some(payload));
-        }
-        Some(item)
+        let (head, mut rest) = self.first()?;
+        decode(head, &mut rest, || self.payloads.front())
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = Item<'_>> {
+        let mut blocks = self.blocks.iter();
+        let (mut rest, mut payloads) =
+            (blocks.next().map_or(&[][..], |block| &block[self.start..]), self.payloads.iter());
+        core::iter::from_fn(move || {
+            let head;
+            (head, rest) = if rest.is_empty() { blocks.next()? } else { rest }.split_first_chunk()?;
+            decode(head, &mut rest, || payloads.next())
+        })
     }
 
     #[inline]
@@ -153,4 +159,16 @@ impl Shelf {
         }
         self.count(flags, u32::from_le_bytes([w0, w1, w2, w3]), -1);
     }
+}
+
+/// Takes the item that has this head off `rest`.
+#[inline(always)]
+fn decode<'a>(head: &[u8; HEAD], rest: &mut &'a [u8], payload: impl FnOnce() -> Option<&'a Bytes>) -> Option<Item<'a>> {
+    let (number, flags) = (Number::from_bytes(*head.first_chunk()?), head[HEAD - 1]);
+    let mut item = Item { number, stored: flags & STORED != 0, ..Item::take(rest)? };
+    if flags & SHARED != 0 {
+        let payload = payload()?;
+        (item.message.payload, item.message.shared) = (payload, Some(payload));
+    }
+    Some(item)
 }

@@ -3,8 +3,9 @@
 use alloc::{boxed::Box, vec, vec::Vec};
 
 use crate::{
+    clock::Time,
     codec::{Field, as_fields, stored_enum},
-    message::Number,
+    message::{Message, Number},
 };
 
 /// Reading over this many bytes of other records is cheaper than another read.
@@ -97,6 +98,8 @@ stored_enum! {
 pub(crate) struct Span {
     /// The number of the latest one. It also tells which file this is.
     pub(crate) last: Number,
+    /// The first of them was published at this time or later.
+    pub(crate) since: Time,
     pub(crate) messages: u32,
     /// Their weights.
     pub(crate) bytes: u32,
@@ -105,13 +108,13 @@ pub(crate) struct Span {
     pub(crate) place: Place,
 }
 
-as_fields!(Span { last, messages, bytes, share, place });
+as_fields!(Span { last, since, messages, bytes, share, place });
 
 impl Span {
     #[inline]
-    pub(crate) fn new(number: Number, weight: u32, spot: Spot) -> Self {
+    pub(crate) fn new(number: Number, message: &Message<'_>, spot: Spot) -> Self {
         let place = Place::One { offset: spot.offset, length: spot.length };
-        Self { last: number, messages: 1, bytes: weight, share: spot.share, place }
+        Self { last: number, since: message.received, messages: 1, bytes: message.weight(), share: spot.share, place }
     }
 
     /// Adds a later message, and tells whether the span has just come to need an index record.

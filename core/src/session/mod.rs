@@ -56,11 +56,13 @@ pub(crate) struct Session {
     /// The ids of the client's QoS 2 messages that are published and not yet released.
     pub(crate) held: Sparse<IdSet>,
     pub(crate) replays: Replays,
-    pub(crate) groups: BTreeSet<QueueKey>,
+    pub(crate) groups: Sparse<BTreeSet<QueueKey>>,
     /// Some group has left it out of its rotation.
     pub(crate) passed_over: bool,
     /// Alternates, so that neither its own backlog nor its groups' starves the other.
     pub(crate) groups_first: bool,
+    /// Received and sent on its earlier connections since the start, if any were.
+    pub(crate) earlier_messages: Option<Box<[u64; 2]>>,
 }
 
 /// How long a session outlives its connection.

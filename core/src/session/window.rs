@@ -206,6 +206,12 @@ impl Window {
         self.unsent = self.flights.len() as u32;
     }
 
+    /// The session's queue is purged. The ids stay in use until the client has answered for them.
+    pub(crate) fn forget_queued(&mut self) {
+        let queued = self.flights.iter_mut().filter(|flight| matches!(flight.cargo, Cargo::Queued(_)));
+        queued.for_each(|flight| flight.cargo = Cargo::Nothing);
+    }
+
     /// The parcels on loan from `group`, with their packet ids.
     pub(crate) fn loans(&mut self, group: QueueId) -> impl Iterator<Item = (u16, &mut Parcel)> {
         self.flights.iter_mut().filter_map(move |flight| match &mut flight.cargo {

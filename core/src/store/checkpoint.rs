@@ -88,7 +88,11 @@ fn encode(state: &State, stamp: Stamp, id: FileId) -> Vec<u8> {
     }
     for (key, queue) in durable() {
         let backlog = &queue.backlog;
-        let (taken, spans) = (backlog.taken.iter().copied().collect(), backlog.spans.iter().cloned().collect());
+        let (taken, mut spans) =
+            (backlog.taken.iter().copied().collect(), Vec::from_iter(backlog.spans.iter().cloned()));
+        if let Some((first, oldest)) = spans.first_mut().zip(state.queues.oldest_stored(key)) {
+            first.since = oldest;
+        }
         out.put(&Entry::Backlog {
             queue: queue.id,
             cursor: backlog.cursor,
@@ -100,6 +104,7 @@ fn encode(state: &State, stamp: Stamp, id: FileId) -> Vec<u8> {
             put_session(&mut out, state, key, queue, session);
         }
     }
+    out.put(&Entry::Timeline { points: state.queues.stored_timeline() });
     for (queue, will) in &state.wills {
         let author = will.author.as_ref().map(|(user, client)| (&**user, &**client));
         out.put(&Entry::Will { queue: *queue, author, delay: will.delay, message: will.message.view() });

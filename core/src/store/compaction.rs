@@ -154,7 +154,7 @@ impl Compaction {
             let spot = self.records.push_message(number, &encoded, ids.len() as u32, &message);
             for id in ids.drain(..) {
                 let add = |span: &mut Span| _ = span.add(number, message.weight(), spot);
-                self.found.entry(id).and_modify(add).or_insert_with(|| Span::new(number, message.weight(), spot));
+                self.found.entry(id).and_modify(add).or_insert_with(|| Span::new(number, &message, spot));
             }
         }
     }

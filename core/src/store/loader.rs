@@ -3,13 +3,14 @@
 use alloc::{collections::BTreeMap, vec, vec::Vec};
 use core::{ops::Range, time::Duration};
 
+use super::peek::{PeekId, Peeks};
 use crate::{
     DiskOp, FileName,
     clock::Time,
     codec::fields,
     journal::{Batch, Entry, Found, Journal, Recipient, Scan},
     message::Number,
-    queue::{Extent, Health, Item, Place, QueueKey, Queues, READ_BYTES, Reading},
+    queue::{Extent, Health, Item, Place, QueueId, QueueKey, Queues, READ_BYTES, Reading},
     report::Report,
 };
 
@@ -19,22 +20,29 @@ const MAX_EXTENTS_PER_JOB: usize = 128;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
-enum Goal {
+pub(super) enum Goal {
     /// The queue's index record. Without it, `whole_file` is searched.
     Index { whole_file: Extent },
     /// The queue's messages up to `last`.
     Messages { last: Number },
 }
 
+/// Whom a read is for.
+#[derive(Clone, Copy, Debug)]
+enum Reader {
+    Consumer(QueueKey),
+    Peek(PeekId),
+}
+
 #[derive(Debug)]
 struct Read {
-    queue: QueueKey,
+    reader: Reader,
     file: FileName,
     goal: Goal,
     bytes: usize,
 }
 
-enum Plan {
+pub(super) enum Plan {
     Read(FileName, Goal, Vec<Extent>),
     /// The next messages are not written yet.
     Wait,
@@ -52,6 +60,7 @@ pub(super) struct Loader {
     /// Queues whose read failed, and when to try again.
     failed: Vec<QueueKey>,
     retry_at: Option<Time>,
+    pub(super) peeks: Peeks,
 }
 
 impl Loader {
@@ -68,11 +77,13 @@ impl Loader {
     }
 
     pub(super) fn deadline(&self, queues: &Queues, now: Time) -> Option<Time> {
-        if self.has_capacity() && !queues.wanted.is_empty() { Some(now) } else { self.retry_at }
+        let is_wanted = !queues.wanted.is_empty() || self.peeks.want_a_read();
+        if self.has_capacity() && is_wanted { Some(now) } else { self.retry_at }
     }
 
     pub(super) fn after_commit(&mut self, queues: &mut Queues) {
         queues.wanted.extend(self.unwritten.drain(..));
+        self.peeks.after_commit();
     }
 
     /// The ticket and steps of the next read. Queues that turn out to need none go into `woken`.
@@ -85,20 +96,22 @@ impl Loader {
         if self.retry_at.take_if(|at| *at <= journal.now()).is_some() {
             queues.wanted.extend(self.failed.drain(..));
         }
+        if self.has_capacity()
+            && let Some((id, (file, goal, extents))) = self.peeks.next_read(queues, journal)
+        {
+            return Some(self.begin(Reader::Peek(id), file, goal, extents));
+        }
         while self.has_capacity() {
             let key = queues.wanted.pop_front()?;
             if queues.get_mut(key).is_none_or(|queue| queue.reading != Reading::Wanted) {
                 continue;
             }
-            match plan(queues, key, journal.now()) {
+            let gap = queues[key].line.as_ref().and_then(|line| line.gap());
+            match gap.map(|gap| plan(queues, key, gap, None, journal.now())) {
                 Some(Plan::Read(file, goal, extents)) => {
-                    let bytes = extents.iter().map(|extent| extent.length as usize).sum();
-                    self.last_ticket = self.last_ticket.checked_add(1).unwrap_or(1);
-                    self.bytes_out += bytes;
-                    self.out.insert(self.last_ticket, Read { queue: key, file, goal, bytes });
-                    queues[key].reading = Reading::Out(self.last_ticket);
-                    let read = |Extent { offset, length, .. }| DiskOp::read(file, offset, length);
-                    return Some((self.last_ticket, extents.into_iter().map(read).collect()));
+                    let (ticket, ops) = self.begin(Reader::Consumer(key), file, goal, extents);
+                    queues[key].reading = Reading::Out(ticket);
+                    return Some((ticket, ops));
                 }
                 Some(Plan::Wait) => {
                     journal.gate();
@@ -114,6 +127,15 @@ impl Loader {
         None
     }
 
+    fn begin(&mut self, reader: Reader, file: FileName, goal: Goal, extents: Vec<Extent>) -> (u32, Vec<DiskOp>) {
+        let bytes = extents.iter().map(|extent| extent.length as usize).sum();
+        self.last_ticket = self.last_ticket.checked_add(1).unwrap_or(1);
+        self.bytes_out += bytes;
+        self.out.insert(self.last_ticket, Read { reader, file, goal, bytes });
+        let read = |Extent { offset, length, .. }| DiskOp::read(file, offset, length);
+        (self.last_ticket, extents.into_iter().map(read).collect())
+    }
+
     /// Takes the result of a read, and gives the queue that can now go on.
     pub(super) fn finish(
         &mut self,
@@ -123,61 +145,85 @@ impl Loader {
         now: Time,
         report: &mut Report,
     ) -> Option<QueueKey> {
-        let Read { queue: key, file, goal, bytes } = self.out.remove(&ticket)?;
+        let Read { reader, file, goal, bytes } = self.out.remove(&ticket)?;
         self.bytes_out -= bytes;
-        let queue = queues.get_mut(key).filter(|queue| queue.reading == Reading::Out(ticket))?;
-        let Some(ops) = ops else {
-            queue.reading = Reading::Wanted;
-            self.failed.push(key);
-            self.retry_at.get_or_insert(now + RETRY_AFTER);
-            return None;
-        };
-        queue.reading = Reading::No;
-        let id = queue.id;
-
-        let mut damage: Option<Range<u32>> = None;
-        let mut entries = ops.iter().filter_map(Scan::of_read).flatten().filter_map(|found| match found {
-            Found::Record(record) => record.entry(),
-            Found::Damage(range) => {
-                damage.get_or_insert(range);
+        let mut damage = None;
+        let woken = match reader {
+            Reader::Consumer(key) => {
+                let queue = queues.get_mut(key).filter(|queue| queue.reading == Reading::Out(ticket))?;
+                let Some(ops) = ops else {
+                    queue.reading = Reading::Wanted;
+                    self.failed.push(key);
+                    self.retry_at.get_or_insert(now + RETRY_AFTER);
+                    return None;
+                };
+                queue.reading = Reading::No;
+                let (id, entries) = (queue.id, entries(ops, &mut damage));
+                match (goal, &mut queue.line) {
+                    (Goal::Index { whole_file }, Some(line)) => {
+                        line.index = Some((file, index(entries, id, whole_file)))
+                    }
+                    (Goal::Index { .. }, None) => {}
+                    (Goal::Messages { last }, _) => queues.put_back(key, items(entries, id, last), last),
+                }
+                Some(key)
+            }
+            Reader::Peek(id) => {
+                let (peek, entries) = (self.peeks.resume(id, ops.is_some())?, entries(ops?, &mut damage));
+                match goal {
+                    Goal::Index { whole_file } => peek.index = Some((file, index(entries, peek.queue, whole_file))),
+                    Goal::Messages { last } => peek.take(items(entries, peek.queue, last), last, queues),
+                }
                 None
             }
-        });
-        match goal {
-            Goal::Index { whole_file } => {
-                let extents = match entries.next() {
-                    Some(Entry::Index { queue, extents }) if queue == id => extents,
-                    _ => vec![whole_file],
-                };
-                if let Some(line) = &mut queue.line {
-                    line.index = Some((file, extents));
-                }
-            }
-            Goal::Messages { last } => {
-                let items = entries.filter_map(|entry| {
-                    let Entry::Message { number, recipients, message } = entry else { return None };
-                    let delivery = fields(recipients).find(|recipient: &Recipient<'_>| recipient.queue == id)?.delivery;
-                    (number <= last).then_some(Item { number, stored: true, gate: Batch::NONE, delivery, message })
-                });
-                queues.put_back(key, items, last);
-            }
-        }
+        };
         if let Some(range) = damage
             && queues.segments.named(file).is_some_and(|segment| segment.health != Health::Damaged)
         {
             queues.segments.found_damage(file, range, report);
         }
-        Some(key)
+        woken
     }
 }
 
-/// What to read next for a queue, if it still has a gap.
-fn plan(queues: &mut Queues, key: QueueKey, now: Time) -> Option<Plan> {
-    let (first, last) = queues[key].line.as_ref()?.gap()?;
+/// The entries that were read. The first `damage` among them is noted as it is passed.
+fn entries<'a>(ops: &'a [DiskOp], damage: &mut Option<Range<u32>>) -> impl Iterator<Item = Entry<'a>> {
+    ops.iter().filter_map(Scan::of_read).flatten().filter_map(|found| match found {
+        Found::Record(record) => record.entry(),
+        Found::Damage(range) => {
+            damage.get_or_insert(range);
+            None
+        }
+    })
+}
+
+fn index<'a>(mut entries: impl Iterator<Item = Entry<'a>>, id: QueueId, whole_file: Extent) -> Vec<Extent> {
+    match entries.next() {
+        Some(Entry::Index { queue, extents }) if queue == id => extents,
+        _ => vec![whole_file],
+    }
+}
+
+fn items<'a>(entries: impl Iterator<Item = Entry<'a>>, id: QueueId, last: Number) -> impl Iterator<Item = Item<'a>> {
+    entries.filter_map(move |entry| {
+        let Entry::Message { number, recipients, message } = entry else { return None };
+        let delivery = fields(recipients).find(|recipient: &Recipient<'_>| recipient.queue == id)?.delivery;
+        (number <= last).then_some(Item { number, stored: true, gate: Batch::NONE, delivery, message })
+    })
+}
+
+/// What to read next of a queue's messages from `first` to `last`. A reader may have an `index` record of its own.
+pub(super) fn plan(
+    queues: &mut Queues,
+    key: QueueKey,
+    (first, last): (Number, Number),
+    index: Option<&(FileName, Vec<Extent>)>,
+    now: Time,
+) -> Plan {
     let backlog = &queues[key].backlog;
     let span_index = backlog.span_index(first);
-    let Some(span_last) = backlog.spans.get(span_index).map(|span| span.last) else { return Some(Plan::Skip(last)) };
-    let Some(segment) = queues.segments.holding(span_last) else { return Some(Plan::Skip(span_last)) };
+    let Some(span_last) = backlog.spans.get(span_index).map(|span| span.last) else { return Plan::Skip(last) };
+    let Some(segment) = queues.segments.holding(span_last) else { return Plan::Skip(span_last) };
     segment.used = now;
     let (file, readable, length) = (segment.file.name(), segment.readable, segment.file.length);
     // What a crash or damage has cut from a file will never be written.
@@ -185,26 +231,29 @@ fn plan(queues: &mut Queues, key: QueueKey, now: Time) -> Option<Plan> {
 
     let queue = &queues[key];
     let one;
-    let extents = match (&queue.backlog.spans[span_index].place, &queue.line.as_ref()?.index) {
+    let extents = match (
+        &queue.backlog.spans[span_index].place,
+        index.or(queue.line.as_ref().and_then(|line| line.index.as_ref())),
+    ) {
         (Place::One { offset, length }, _) => {
             one = [Extent { last: span_last, offset: *offset, length: *length }];
             &one[..]
         }
         (Place::Listed { extents }, _) => &extents.0[..],
         (Place::Indexed { .. }, Some((indexed, extents))) if *indexed == file => &extents[..],
-        (Place::Indexed { .. }, _) if will_grow => return Some(Plan::Wait),
+        (Place::Indexed { .. }, _) if will_grow => return Plan::Wait,
         (Place::Indexed { offset, length: index_length }, _) => {
             let index = Extent { last: span_last, offset: *offset, length: length.min(*index_length) };
-            return Some(Plan::Read(
+            return Plan::Read(
                 file,
                 Goal::Index { whole_file: Extent { last: span_last, offset: 0, length } },
                 vec![index],
-            ));
+            );
         }
     };
     let ahead = &extents[extents.partition_point(|extent| extent.last < first)..];
     if ahead.first().is_none_or(|extent| extent.length == 0 || !will_grow && extent.end() > readable) {
-        return Some(Plan::Skip(span_last));
+        return Plan::Skip(span_last);
     }
 
     let mut budget = if queues.has_cache_room(key, READ_BYTES) { READ_BYTES } else { 0 };
@@ -216,8 +265,8 @@ fn plan(queues: &mut Queues, key: QueueKey, now: Time) -> Option<Plan> {
             break;
         }
     }
-    Some(match chosen.last() {
+    match chosen.last() {
         Some(&Extent { last, .. }) => Plan::Read(file, Goal::Messages { last }, chosen),
         None => Plan::Wait,
-    })
+    }
 }

@@ -98,7 +98,7 @@ impl Store {
     /// The same, counting the dead letters and the backups that would make way.
     #[inline]
     pub(crate) fn room_for_queues(&self) -> u64 {
-        self.room() + self.space.dead_letter_bytes + self.space.backup_bytes
+        self.room() + self.space.dead_letter_bytes + self.space.evicted_bytes + self.space.backup_bytes
     }
 
     /// Whether this many more bytes can be stored.
@@ -112,9 +112,9 @@ impl Store {
         self.has_room(bytes + 3 * u64::from(self.journal.segment_bytes))
     }
 
-    /// Whether it refuses new durable messages for want of space.
+    /// Whether it refuses new durable messages for want of space, or has so little that every queue soon will.
     pub(crate) fn is_full(&self) -> bool {
-        self.refusing || self.room() == 0
+        self.refusing || self.room() < self.journal.segment_bytes.into()
     }
 
     /// What its files may add up to.
@@ -224,6 +224,10 @@ impl Store {
         let used = self.settled_bytes(&state.queues) + u64::from(self.journal.position()) + checkpoints;
         self.space.set_used(used, self.journal.total_bytes());
         self.space.backup_bytes = self.upkeep.recycler.held_bytes();
+        if self.space.evicted_bytes > 0 {
+            let leaving = state.queues.segments.dead_bytes() + self.upkeep.recycler.garbage_bytes();
+            self.space.evicted_bytes = self.space.evicted_bytes.min(leaving);
+        }
         self.journal.segment_bytes = self.space.segment_bytes();
         self.reclaiming &= self.is_nearly_full() && !self.is_failing();
     }
@@ -382,6 +386,7 @@ impl Store {
             self.upkeep.review_by(self.journal.now());
         }
         self.space.dead_letter_bytes = self.space.dead_letter_bytes.saturating_sub(freed);
+        self.space.evicted_bytes += freed;
         freed > 0
     }
 

@@ -22,6 +22,8 @@ pub(super) struct Space {
     full_at: i64,
     /// Dead letters give way to any other message.
     pub(super) dead_letter_bytes: u64,
+    /// Those that have given way, until their files are gone.
+    pub(super) evicted_bytes: u64,
     /// So do the files that only a backup needs.
     pub(super) backup_bytes: u64,
     /// When the volume was last measured, and the journal's total then.
@@ -38,6 +40,7 @@ impl Space {
             capacity: 0,
             full_at: 0,
             dead_letter_bytes: 0,
+            evicted_bytes: 0,
             backup_bytes: 0,
             measured: Default::default(),
             is_stale: false,

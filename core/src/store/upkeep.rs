@@ -223,8 +223,7 @@ impl Upkeep {
 
         // A checkpoint must pay for itself, in replay saved or in space freed.
         let sealed = state.queues.segments.sealed();
-        let dead: u64 =
-            sealed.iter().filter(|segment| segment.spans == 0).map(|segment| u64::from(segment.allocated)).sum();
+        let dead = state.queues.segments.dead_bytes();
         let (reclaimable, size) = (dead + self.recycler.retired_bytes(), self.checkpoint_bytes());
         let replay = journal.total_bytes() - self.taken_at.0;
         let has_shrunk = self.next_checkpoint_bytes(state) < size / 2 && size > segment_bytes / 8;

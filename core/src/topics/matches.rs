@@ -60,6 +60,8 @@ pub(crate) struct Matches {
     matches: Vec<Match>,
     tags: Vec<u8>,
     found: Vec<Subscriber>,
+    /// The filters that have matched, and have subscribers.
+    filters: Vec<u32>,
     branches: Vec<(u32, usize)>,
 }
 
@@ -90,13 +92,14 @@ impl Matches {
         (self.generation, self.audience) = (subscriptions.generation(), audience);
         topic.clone_into(&mut self.topic);
 
-        let mut filters = 0;
-        subscriptions.find(topic, &mut self.branches, |subscribers| {
-            filters += usize::from(!subscribers.is_empty());
+        subscriptions.find_nodes(topic, &mut self.branches, |node, subscribers| {
+            if !subscribers.is_empty() {
+                self.filters.push(node);
+            }
             let wanted = |subscriber: &&Subscriber| audience.has(subscriber) && allows(subscriber.queue);
             self.found.extend(subscribers.iter().filter(wanted));
         });
-        if filters > 1 {
+        if self.filters.len() > 1 {
             self.found.sort_unstable_by_key(|subscriber| (subscriber.queue, subscriber.id));
         }
         for Subscriber { queue, role, options, id } in self.found.drain(..) {
@@ -117,9 +120,16 @@ impl Matches {
         }
     }
 
+    /// Counts one more message for each filter that has matched.
+    #[inline]
+    pub(crate) fn count(&self, subscriptions: &mut Subscriptions) {
+        self.filters.iter().for_each(|node| subscriptions.count(*node));
+    }
+
     pub(crate) fn clear(&mut self) {
         self.generation = 0;
         self.matches.clear();
+        self.filters.clear();
         self.tags.clear();
     }
 

@@ -7,7 +7,7 @@ use alloc::{boxed::Box, collections::BTreeSet, vec::Vec};
 use core::{
     borrow::Borrow,
     cmp::Ordering,
-    ops::Bound::{Excluded, Included, Unbounded},
+    ops::Bound::{self, Excluded, Included, Unbounded},
 };
 
 use spinetail_proto_mqtt::{QoS, topic};
@@ -314,6 +314,25 @@ impl Retained {
             }
         }
         Search::Over
+    }
+
+    /// The same for all topics, which no one filter matches.
+    pub(crate) fn search_all(&self, after: &[u8], steps: &mut usize, wanted: impl Fn(&Value) -> bool) -> Search<'_> {
+        for value in self.from(Excluded(after)) {
+            *steps = steps.saturating_sub(1);
+            if wanted(value) {
+                return Search::Found(value);
+            }
+            if *steps == 0 {
+                return Search::Unfinished(value.message.topic());
+            }
+        }
+        Search::Over
+    }
+
+    /// The values and deletions from a topic on.
+    pub(crate) fn from(&self, topic: Bound<&[u8]>) -> impl Iterator<Item = &Value> + use<'_> {
+        self.values.range::<[u8], _>((topic, Unbounded))
     }
 
     /// The next value that was set before the number `before`.

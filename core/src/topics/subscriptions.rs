@@ -12,9 +12,10 @@ use slab::Slab;
 use smallvec::SmallVec;
 use spinetail_proto_mqtt::{QoS, RetainHandling, SubscriptionOptions};
 
-use crate::{queue::QueueKey, random::SeededHash};
+use super::tally::Tally;
+use crate::{inspect::Figure, meter::Period, queue::QueueKey, random::SeededHash};
 
-type NodeKey = u32;
+pub(super) type NodeKey = u32;
 /// The root is nobody's child, so its key also stands for no child.
 const ROOT: NodeKey = 0;
 
@@ -61,6 +62,8 @@ struct Node<K> {
     literals: u32,
     /// The number of its subscribers that are sessions.
     sessions: u32,
+    /// The messages that it has matched in this collect interval.
+    lately: u32,
     /// Most filters have one subscriber, which needs no allocation.
     subscribers: SmallVec<[Subscriber<K>; 1]>,
 }
@@ -73,6 +76,7 @@ impl<K> Node<K> {
             wildcards: [ROOT; 2],
             literals: 0,
             sessions: 0,
+            lately: 0,
             subscribers: SmallVec::new(),
         }
     }
@@ -91,6 +95,7 @@ pub(crate) struct Subscriptions<K = QueueKey> {
     /// Filters that may have got their first session or lost their last, if other routers are to hear of that.
     pub(crate) touched: Vec<Box<str>>,
     is_announced: bool,
+    tally: Tally<K>,
 }
 
 #[inline]
@@ -112,6 +117,7 @@ impl<K: Copy + Ord> Subscriptions<K> {
         Self {
             nodes,
             literals: HashTable::new(),
+            tally: Tally::new(hash.clone()),
             hash,
             places: BTreeMap::new(),
             generation: 1,
@@ -145,6 +151,11 @@ impl<K: Copy + Ord> Subscriptions<K> {
         if self.is_announced {
             self.touched.push(filter.into());
         }
+    }
+
+    /// Whether any filter starts with this level.
+    pub(crate) fn has_first_level(&self, level: &str) -> bool {
+        self.child(ROOT, level).is_some()
     }
 
     pub(crate) fn has_sessions(&self, filter: &str) -> bool {
@@ -217,6 +228,7 @@ impl<K: Copy + Ord> Subscriptions<K> {
             Some(old) => return *old = subscriber,
             None => subscribers.push(subscriber),
         }
+        self.tally.subscribed(subscriber.queue, node, self.nodes[node as usize].lately);
         if subscriber.role == Role::Session {
             self.nodes[node as usize].sessions += 1;
             if self.nodes[node as usize].sessions == 1 {
@@ -244,10 +256,14 @@ impl<K: Copy + Ord> Subscriptions<K> {
     fn remove_from(&mut self, queue: K, mut key: NodeKey) {
         let Some(place) = self.places.remove(&(queue, key)) else { return };
         self.generation += 1;
-        let Node { subscribers, sessions, .. } = &mut self.nodes[key as usize];
+        let Node { subscribers, sessions, lately, .. } = &mut self.nodes[key as usize];
         let was_session = subscribers.swap_remove(place as usize).role == Role::Session;
         *sessions -= u32::from(was_session);
         let was_last = was_session && *sessions == 0;
+        self.tally.unsubscribed(queue, key, subscribers.is_empty());
+        if subscribers.is_empty() {
+            *lately = 0;
+        }
         if let Some(moved) = subscribers.get(place as usize) {
             self.places.insert((moved.queue, key), place);
         }
@@ -275,6 +291,36 @@ impl<K: Copy + Ord> Subscriptions<K> {
             .map(|(key, place)| (self.filter(key), self.nodes[key as usize].subscribers[place as usize]))
     }
 
+    /// The queue's first subscription whose place in the tree is `from` or later, with that place and its filter.
+    pub(crate) fn next_of(&self, queue: K, from: u32) -> Option<(u32, String, Subscriber<K>)> {
+        let (&(_, key), place) = self.places.range((queue, from)..=(queue, NodeKey::MAX)).next()?;
+        Some((key, self.filter(key), self.nodes[key as usize].subscribers[*place as usize]))
+    }
+
+    #[inline]
+    pub(super) fn count(&mut self, key: NodeKey) {
+        let lately = &mut self.nodes[key as usize].lately;
+        if *lately == 0 {
+            self.tally.matched.push(key);
+        }
+        *lately = lately.saturating_add(1);
+    }
+
+    /// The collect interval `period` is over.
+    pub(crate) fn collect(&mut self, period: &Period) {
+        while let Some(key) = self.tally.matched.pop() {
+            if let Some(node) = self.nodes.get_mut(key as usize).filter(|node| node.lately > 0) {
+                self.tally.add(key, core::mem::take(&mut node.lately), period);
+            }
+        }
+    }
+
+    /// The messages that have matched the queue's subscription.
+    pub(crate) fn matched(&self, queue: K, filter: &str, period: &Period) -> Figure {
+        let figure = |key| self.tally.figure(queue, key, self.nodes[key as usize].lately, period);
+        self.node(filter).map(figure).unwrap_or_default()
+    }
+
     fn filter(&self, key: NodeKey) -> String {
         let parent = |node: &&Node<K>| (node.parent != ROOT).then(|| &self.nodes[node.parent as usize]);
         let mut levels: Vec<_> =
@@ -290,6 +336,20 @@ impl<K: Copy + Ord> Subscriptions<K> {
         branches: &mut Vec<(NodeKey, usize)>,
         mut found: impl FnMut(&[Subscriber<K>]),
     ) {
+        self.find_nodes(topic, branches, |_, subscribers| found(subscribers));
+    }
+
+    /// The same with each filter's text.
+    pub(crate) fn find_filters(&self, topic: &[u8], mut found: impl FnMut(&str, &[Subscriber<K>])) {
+        self.find_nodes(topic, &mut Vec::new(), |key, subscribers| found(&self.filter(key), subscribers));
+    }
+
+    pub(super) fn find_nodes(
+        &self,
+        topic: &[u8],
+        branches: &mut Vec<(NodeKey, usize)>,
+        mut found: impl FnMut(NodeKey, &[Subscriber<K>]),
+    ) {
         // A node, and where the topic's next level starts: past its end once all its levels are used.
         let mut next = Some((ROOT, 0));
         while let Some((key, at)) = next.take().or_else(|| branches.pop()) {
@@ -297,10 +357,10 @@ impl<K: Copy + Ord> Subscriptions<K> {
             // MQTT-4.7.2-1: a wildcard in the first level does not match a topic that starts with `$`.
             let [plus, rest] = if key == ROOT && topic.first() == Some(&b'$') { [ROOT; 2] } else { node.wildcards };
             if rest != ROOT {
-                found(&self.nodes[rest as usize].subscribers);
+                found(rest, &self.nodes[rest as usize].subscribers);
             }
             let Some(levels) = topic.get(at..) else {
-                found(&node.subscribers);
+                found(key, &node.subscribers);
                 continue;
             };
             if node.literals == 0 && plus == ROOT {

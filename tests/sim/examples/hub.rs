@@ -86,7 +86,7 @@ impl Star {
         let start = self.world.now();
         let (others, last) = (self.nodes.len() - 1, self.nodes[self.nodes.len() - 1]);
         let has_converged = |world: &World, node: NodeId| {
-            let routes = world[node].router().map(|router| router.routes()).unwrap_or_default();
+            let routes = world[node].router().map(|router| router.inspect().routes()).unwrap_or_default();
             let filters: usize = routes.iter().filter(|route| route.live).map(|route| route.interest).sum();
             filters == others + if node == last { 0 } else { extra }
         };

@@ -8,6 +8,7 @@ use super::{Figure, Traffic};
 
 /// A connected client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Connection {
     /// Its id, after its account and a slash if it has one.
     pub client_id: String,
@@ -32,6 +33,7 @@ pub struct Connection {
 
 /// A client's session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Session {
     /// Its id, after its account and a slash if it has one.
     pub client_id: String,
@@ -63,6 +65,7 @@ pub struct Session {
 
 /// One subscription of one client.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Subscription {
     /// As in [`Session`].
     pub client_id: String,

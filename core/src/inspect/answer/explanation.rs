@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// What would become of a message on one topic.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Explanation {
     /// As it was asked.
     pub topic: String,
@@ -21,6 +22,7 @@ pub struct Explanation {
 
 /// One that has asked for a topic.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Recipient {
     /// What it is.
     pub kind: RecipientKind,
@@ -42,6 +44,7 @@ pub struct Recipient {
 
 /// What a recipient is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum RecipientKind {
     /// Another router.
@@ -58,6 +61,7 @@ pub enum RecipientKind {
 
 /// Whether a user has one right on a topic.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Permission {
     /// `publish`, `subscribe` or `subscribe-durably`.
     pub right: String,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// One queue. What a relay holds for a router counts with its own messages for that router.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Queue {
     /// `<client id>$mqtt`, `tmp$<client id>`, `$share/…`, `rt$<destination>@<local>`, `bridge$…`, `route$…`, `dead$…`
     /// or `unroutable`.
@@ -24,6 +25,7 @@ pub struct Queue {
 
 /// Who a queue is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum QueueKind {
     /// A persistent session.
@@ -44,6 +46,7 @@ pub enum QueueKind {
 
 /// Bytes: `{"text": …}` if they are UTF-8, and otherwise `{"base64": …}`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Data {
     /// As they are. This may hold control characters.
@@ -54,6 +57,7 @@ pub enum Data {
 
 /// A message, with all its properties.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Message {
     /// Its place in this router's order. Messages that are relayed in one envelope share it.
     pub number: u64,
@@ -93,6 +97,7 @@ pub struct Message {
 
 /// Part of a queue.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Messages {
     /// Oldest first.
     pub items: Vec<Message>,
@@ -105,6 +110,7 @@ pub struct Messages {
 
 /// One name on one level of the topic tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TopicLevel {
     /// The level alone, which may be empty.
     pub name: String,

@@ -91,8 +91,10 @@ pub struct Page<T> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Done {
-    /// The messages that it has discarded, or has begun to replay.
+    /// The messages that it has discarded, has replayed, or has begun to replay.
     pub messages: u64,
+    /// The replay goes on, and its queue says `replaying` until it has ended.
+    pub running: bool,
 }
 
 /// Something that is counted.

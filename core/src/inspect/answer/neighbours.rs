@@ -8,6 +8,7 @@ use super::{Figure, Traffic};
 
 /// The state of a link, a bridge or a forwarder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum LinkState {
     /// It works.
@@ -34,6 +35,7 @@ impl LinkState {
 
 /// What waits for a link, a bridge or a forwarder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Backlog {
     /// QoS 1 and 2 messages that wait, or are not yet acknowledged.
     pub messages: u64,
@@ -45,6 +47,7 @@ pub struct Backlog {
 
 /// A link, or a connector or a known neighbour that has none now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Link {
     /// The neighbour. A connector does not know it until its first link since the start.
     pub router: Option<String>,
@@ -80,6 +83,7 @@ pub struct Link {
 
 /// One way to another router.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Route {
     /// The router that it leads to.
     pub destination: String,
@@ -96,6 +100,8 @@ pub struct Route {
     pub is_static: bool,
     /// The number of topic filters and shared subscriptions that are stored for the destination.
     pub interest: usize,
+    /// Since the last route to a destination that is away was up, if one ever was.
+    pub last_contact_ms: Option<u64>,
     /// For the destination, whichever route it takes.
     #[serde(flatten)]
     pub backlog: Backlog,
@@ -103,6 +109,7 @@ pub struct Route {
 
 /// One bridge.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Bridge {
     /// Its name. Its queue is `bridge$<name>`, and its dead letters are in `dead$bridge$<name>`.
     pub name: String,
@@ -130,6 +137,7 @@ pub struct Bridge {
 
 /// One forwarder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Forwarder {
     /// Its name. Its queue is `route$<name>`, and its dead letters are in `dead$<name>`.
     pub name: String,

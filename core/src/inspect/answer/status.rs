@@ -8,6 +8,7 @@ use super::Traffic;
 
 /// The router as a whole. Totals are since its start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Status {
     /// The router's name.
     pub name: String,
@@ -29,7 +30,7 @@ pub struct Status {
     pub links_down: u64,
     /// With clients.
     pub clients: Traffic,
-    /// With other routers: messages as their destination and as their origin, and all bytes after compression.
+    /// With other routers: relayed messages included, and bytes after compression.
     pub links: Traffic,
     /// Publishes turned away by a limit or for want of a grant.
     pub refused: u64,
@@ -49,6 +50,7 @@ pub struct Status {
 
 /// The store.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct StoreStatus {
     /// Whether it takes messages.
     pub state: StoreState,
@@ -70,6 +72,7 @@ pub struct StoreStatus {
 
 /// Whether the store takes messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum StoreState {
     /// It does.

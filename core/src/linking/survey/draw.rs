@@ -14,7 +14,7 @@ use spinetail_proto_routing::{Condition, Reading, path};
 use super::readings::{self, Rate, Readings};
 use crate::{
     broker::Parts,
-    inspect::{MapLink, MapLinkEnd, MapLinkState, MapRouter, MapRouterState, NetworkMap},
+    inspect::{MapLink, MapLinkEnd, MapLinkState, MapRouter, MapRouterState, NetworkMap, queues::backlog},
     network::{Peer, PeerKey},
 };
 
@@ -35,7 +35,7 @@ impl Sources<'_> {
 
     /// What the router `from` says of its link to `to`.
     fn reading(&self, from: &str, to: &str) -> Option<(Reading, Option<Rate>)> {
-        let (network, now) = (&self.parts.state.network, self.parts.now());
+        let network = &self.parts.state.network;
         if from == self.own_name {
             let key = network.find(to)?;
             let rate = self.parts.links.surveys.own.by_neighbour.get(&key).and_then(|(_, rate)| *rate);
@@ -43,13 +43,12 @@ impl Sources<'_> {
         }
         let report = self.report(network.find(from)?)?;
         let (reading, rate) = report.by_neighbour.get(&network.find(if to == self.own_name { from } else { to })?)?;
-        let away_ms = reading.away_ms.map(|ms| ms.saturating_add(now.since(report.arrived).as_millis() as u64));
+        let away_ms = reading.away_ms.map(|ms| ms.saturating_add(self.parts.age_ms(report.arrived)));
         Some((Reading { away_ms, ..*reading }, *rate))
     }
 
     fn router(&self, key: PeerKey) -> MapRouter {
-        let (now, peer) = (self.parts.now(), &self.parts.state.network[key]);
-        let age = |at| now.since(at).as_millis() as u64;
+        let (peer, age) = (&self.parts.state.network[key], |at| self.parts.age_ms(at));
         let state = match () {
             () if peer.way.live => MapRouterState::Live,
             () if peer.way.path.is_empty() => MapRouterState::Expected,
@@ -58,11 +57,11 @@ impl Sources<'_> {
         // Its last neighbour has seen more of it than this router.
         let last_neighbour = path::names(&peer.way.path).nth_back(1);
         let reported = last_neighbour.and_then(|neighbour| self.reading(neighbour, &peer.name)?.0.away_ms);
-        let (backlog_messages, backlog_bytes) = readings::backlog(peer, &self.parts.state.queues);
+        let held = backlog(self.parts, peer.queues());
         MapRouter {
             last_contact_ms: reported.or(peer.contact.lost().map(age)).filter(|_| state == MapRouterState::Away),
-            backlog_messages,
-            backlog_bytes,
+            backlog_messages: held.messages,
+            backlog_bytes: held.bytes,
             surveyed_ms: self.report(key).map(|report| age(report.arrived)),
             ..bare(&peer.name, state, &peer.way.path)
         }

@@ -7,8 +7,8 @@ use spinetail_proto_routing::{Condition, Reading, path};
 use crate::{
     broker::Parts,
     clock::Time,
-    network::{Peer, PeerKey},
-    queue::Queues,
+    inspect::queues::backlog,
+    network::PeerKey,
 };
 
 /// This router's own readings are not taken more often, however many ask.
@@ -48,20 +48,13 @@ impl Readings {
     }
 }
 
-/// The messages that this router holds for another, and their bytes.
-pub(super) fn backlog(peer: &Peer, queues: &Queues) -> (u64, u64) {
-    let has_transit = peer.transit.is_some_and(|queue| queues[queue].messages() > 0);
-    let messages = queues[peer.queue].messages() + if has_transit { peer.transit_messages } else { 0 };
-    (messages, peer.queues().map(|queue| queues[queue].bytes()).sum())
-}
-
 /// This router's readings as they are now.
 pub(super) fn read(parts: &Parts) -> BTreeMap<PeerKey, Reading> {
     let (now, network) = (parts.now(), &parts.state.network);
     let unlinked = |key: PeerKey| {
-        let (peer, (messages, bytes)) = (&network[key], (0, 0));
-        let away_ms = peer.contact.lost().map(|at| now.since(at).as_millis() as u64);
-        Reading { away_ms, messages, bytes, ..Reading::default() }
+        let (peer, traffic) = (&network[key], network[key].usage.traffic(&parts.report.period));
+        let away_ms = peer.contact.lost().map(|at| parts.age_ms(at));
+        Reading { away_ms, messages: traffic.sent.total, bytes: traffic.bytes_sent.total, ..Reading::default() }
     };
     let mut readings: BTreeMap<_, _> =
         network.keys().filter(|key| network[*key].is_neighbour(now)).map(|key| (key, unlinked(key))).collect();
@@ -75,9 +68,9 @@ pub(super) fn read(parts: &Parts) -> BTreeMap<PeerKey, Reading> {
         let first_hop = path::names(&peer.way.path).next().and_then(|name| network.find(name));
         if let Some(reading) = first_hop.and_then(|key| readings.get_mut(&key)) {
             // An origin keeps its messages until they have arrived, but those that a relay has are no longer this link's.
-            let ((messages, bytes), handed) = (backlog(peer, &parts.state.queues), peer.outbound.handed_on());
-            reading.backlog_messages += messages.saturating_sub(handed.messages);
-            reading.backlog_bytes += bytes.saturating_sub(handed.bytes);
+            let (held, handed) = (backlog(parts, peer.queues()), peer.outbound.handed_on());
+            reading.backlog_messages += held.messages.saturating_sub(handed.messages);
+            reading.backlog_bytes += held.bytes.saturating_sub(handed.bytes);
         }
     }
     readings

@@ -85,7 +85,7 @@ fn check_paid(run: &Run) -> Result<(), Violation> {
 /// Every link is up, every route in use is a shortest one, and every interest is known as it is.
 fn check_routes(run: &Run) -> Result<(), Violation> {
     for router in run.routers() {
-        let (routes, links) = (running(run, router)?.routes(), running(run, router)?.stats().links);
+        let (routes, links) = (running(run, router)?.inspect().routes(), running(run, router)?.stats().links);
         let expected = run.plan.topology.neighbours(router, run.gone).count();
         require!(links == expected, "routes: router{router} has {links} links, and not {expected}");
         for (other, hops) in run.plan.topology.distances(router, run.gone).into_iter().enumerate() {
@@ -104,9 +104,12 @@ fn check_routes(run: &Run) -> Result<(), Violation> {
 fn check_settled(run: &mut Run) -> Result<(), Violation> {
     if let Some(gone) = run.gone.map(name) {
         for router in run.routers() {
-            if let Some(Ok(_)) =
-                run.world.operate(run.sites[router].node, |router, now| router.forget_router(now, &gone))
-            {
+            let forget = |router: &mut Router, now| {
+                let knew = router.inspect().routes().iter().any(|route| route.destination == gone && !route.live);
+                router.handle_request(now, spinetail_core::inspect::Command::Forget { router: gone.clone() }.into());
+                knew
+            };
+            if run.world.operate(run.sites[router].node, forget) == Some(true) {
                 run.ledger.coverage.reach(Goal::Forgotten);
             }
         }
@@ -119,7 +122,7 @@ fn check_settled(run: &mut Run) -> Result<(), Violation> {
             publisher.is_accepted && publisher.unanswered.is_empty(),
             "router{router} does not answer its publisher"
         );
-        let queues = running(run, router)?.queues();
+        let queues = running(run, router)?.inspect().queues();
         let waiting = queues.iter().find(|queue| queue.messages + queue.bytes > 0 && queue.name != "unroutable");
         require!(waiting.is_none(), "drain: router{router} still has {waiting:?}");
     }
@@ -223,8 +226,11 @@ fn work_in_shifts(run: &mut Run, [origin, destination]: [usize; 2]) -> Result<()
     change(run, destination, origin)?;
     let queue = format!("rt${}@{}", name(destination), name(origin));
     eventually(run, |run| {
-        let waiting =
-            running(run, origin)?.queues().into_iter().find(|status| status.name == queue && status.messages > 0);
+        let waiting = running(run, origin)?
+            .inspect()
+            .queues()
+            .into_iter()
+            .find(|status| status.name == queue && status.messages > 0);
         // A router that has restarted is sent the retained values again.
         let wants_values = run.plan.wants[destination].contains(&Subject::Retained);
         require!(waiting.is_none() || wants_values, "shifts: no receipt has come for {waiting:?}");

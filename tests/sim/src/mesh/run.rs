@@ -192,7 +192,8 @@ impl Run {
 
     /// The routers with a subscriber for such a message, and of which the origin knows enough.
     fn promised(&self, origin: usize, subject: Subject, addressee: Option<usize>) -> Vec<usize> {
-        let routes = self.world[self.sites[origin].node].router().map(|router| router.routes()).unwrap_or_default();
+        let routes =
+            self.world[self.sites[origin].node].router().map(|router| router.inspect().routes()).unwrap_or_default();
         let is_promised = |router: &usize| {
             let (wants, name) = (&self.plan.wants[*router], &self.plan.settings[*router].name);
             let needed = if addressee.is_some() { 0 } else { wants.len() };

@@ -1,6 +1,7 @@
 //! Scripted runs: routers, and clients that do exactly what a test says.
 
 mod network;
+mod operator;
 
 use std::{
     collections::{BTreeMap, VecDeque},

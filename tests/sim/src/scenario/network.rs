@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use spinetail_core::{ForgetError, QueueStatus, RouteStatus, Router, Settings};
+use spinetail_core::Settings;
 
 use super::Scenario;
 use crate::{Line, NodeId};
@@ -72,34 +72,10 @@ impl Scenario {
         self.line(one, other).is_cut = false;
     }
 
-    /// The running router's routes.
-    #[track_caller]
-    pub fn routes(&self) -> Vec<RouteStatus> {
-        self.router().routes()
-    }
-
-    /// The running router's queues.
-    #[track_caller]
-    pub fn queues(&self) -> Vec<QueueStatus> {
-        self.router().queues()
-    }
-
     /// Turns one of the running router's connectors on or off, as a schedule does.
     #[track_caller]
     pub fn set_connector(&mut self, connector: usize, enabled: bool) {
         let done = self.world.operate(self.node, |router, now| router.set_connector(now, connector, enabled));
         done.expect("the router should be running");
-    }
-
-    /// Has the running router forget another, and gives the number of messages that it dropped.
-    #[track_caller]
-    pub fn forget(&mut self, name: &str) -> Result<u64, ForgetError> {
-        let answer = self.world.operate(self.node, |router, now| router.forget_router(now, name));
-        answer.expect("the router should be running")
-    }
-
-    #[track_caller]
-    fn router(&self) -> &Router {
-        self.world[self.node].router().expect("the router should be running")
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{fmt, time::Duration};
 
-use spinetail_core::{Dial, DialTarget, ListenerSettings, Now, Recovery, Router, Settings, Stats};
+use spinetail_core::{
+    Dial, DialTarget, ListenerSettings, Now, Recovery, Router, Settings, Stats,
+    inspect::{Reply, Ticket},
+};
 
 use super::{
     Observation, Socket, Surroundings,
@@ -102,6 +105,12 @@ impl Node {
     pub fn router(&self) -> Option<&Router> {
         let Process::Running { event_loop, .. } = &self.process else { return None };
         Some(&event_loop.router)
+    }
+
+    /// An answer to an operator. Looking gives the router no turn, so one that it forgets to ask for is not hidden.
+    pub fn poll_answer(&mut self) -> Option<(Ticket, Reply)> {
+        let Process::Running { event_loop, .. } = &mut self.process else { return None };
+        event_loop.router.poll_answer()
     }
 
     /// Whether it accepts connections.

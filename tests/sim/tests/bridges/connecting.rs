@@ -52,7 +52,7 @@ fn a_line_that_breaks_during_the_first_connect_does_not_cost_mqtt_5() {
     rig.run(5 * SECOND);
     (rig.server().is_down, rig.greet) = (false, |_| Answer::Accept);
     rig.run(10 * SECOND);
-    assert_eq!(rig.site.bridge().connected, Some(Spoken::V5));
+    assert_eq!(rig.site.bridge().version, Some(Spoken::V5.to_string()));
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_half_open_connection_is_noticed_within_two_keepalive_periods() {
         rig.is_deaf = (10..310).contains(&number);
         rig.site.publish_numbers("up/x", number..number + 1);
         rig.run(SECOND / 5);
-        noticed = noticed.or(rig.site.bridge().connected.is_none().then_some(number));
+        noticed = noticed.or(rig.site.bridge().version.is_none().then_some(number));
     }
     assert!(noticed.is_some_and(|number| number <= 30), "{noticed:?}");
     rig.until(60 * SECOND, |rig| rig.site.waiting(QUEUE) == 0);

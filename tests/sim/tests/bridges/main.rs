@@ -14,7 +14,10 @@ use std::{ops::Range, time::Duration};
 use spinetail_proto_mqtt::QoS;
 use spinetail_sim::{
     Client, Scenario,
-    router::{BridgeSettings, BridgeStatus, BridgeTopic, Direction, Settings},
+    router::{
+        BridgeSettings, BridgeTopic, Direction, Settings,
+        inspect::{Bridge, Command, LinkState},
+    },
     wire::{Connect, Publish, Version},
 };
 
@@ -75,7 +78,7 @@ trait Steps {
     fn watched(&mut self) -> Vec<Publish>;
     fn retained(&mut self, filter: &str) -> Vec<String>;
     fn waiting(&self, queue: &str) -> u64;
-    fn bridge(&mut self) -> BridgeStatus;
+    fn bridge(&mut self) -> Bridge;
     fn quiesce(&mut self, quiesced: bool);
     fn reload(&mut self, change: impl FnOnce(&mut Settings));
 }
@@ -126,14 +129,12 @@ impl Steps for Scenario {
         self.queues().iter().find(|it| it.name == queue).map_or(0, |it| it.messages)
     }
 
-    fn bridge(&mut self) -> BridgeStatus {
-        let node = self.chosen();
-        self.world()[node].router().unwrap().bridges().remove(0)
+    fn bridge(&mut self) -> Bridge {
+        self.inspect().bridges().remove(0)
     }
 
     fn quiesce(&mut self, quiesced: bool) {
-        let node = self.chosen();
-        assert_eq!(self.world().operate(node, |router, now| router.set_bridge(now, "cloud", quiesced)), Some(true));
+        self.command(Command::SetBridge { name: "cloud".into(), enabled: !quiesced }).unwrap();
     }
 
     fn reload(&mut self, change: impl FnOnce(&mut Settings)) {

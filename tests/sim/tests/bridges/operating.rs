@@ -26,7 +26,7 @@ fn a_quiesced_bridge_finishes_what_is_in_flight_disconnects_and_keeps_queueing()
         assert_eq!((numbers(&rig.heard.offered), rig.acks(AckKind::PubRel).len()), (all(0..4), 4));
         assert_eq!((rig.heard.disconnects, rig.heard.levels.len(), rig.is_connected()), (1, 1, false));
         let status = rig.site.bridge();
-        assert_eq!((status.quiesced, status.last_error, rig.site.waiting(QUEUE)), (true, None, 8));
+        assert_eq!((status.state, status.last_error, rig.site.waiting(QUEUE)), (LinkState::Disabled, None, 8));
         set(&mut rig.site, false);
         rig.until(SECOND / 10, |rig| rig.is_connected());
         rig.run(10 * SECOND);
@@ -108,5 +108,27 @@ fn a_queue_at_its_limit_follows_its_policy_and_drains_after_a_restart() {
         rig.site.publish_numbers("up/log", 200..210);
         rig.run(SECOND);
         assert_eq!(numbers(&rig.heard.accepted), Vec::from_iter((taken - kept..taken).chain(200..210)));
+    }
+}
+
+#[test]
+fn a_purge_gives_up_what_is_in_flight_and_has_the_remote_release_its_ids() {
+    for (qos, restarts) in [(1, false), (2, false), (1, true), (2, true)] {
+        let mut rig = Rig::new(site(|_| {}));
+        (rig.terms, rig.ack_delay) = (vec![Property::ReceiveMaximum(4)], 2 * SECOND);
+        rig.site.publish_all((0..10).map(|number| numbered("up/x", number, 0).qos(qos)));
+        rig.run(SECOND / 2);
+        assert_eq!(rig.site.purge(QUEUE), Ok(10));
+        if restarts {
+            rig.site.restart(spinetail_sim::Halt::PowerCut);
+        }
+        rig.site.publish_numbers("up/x", 10..12);
+        rig.run(30 * SECOND);
+        assert_eq!(numbers(&rig.heard.offered), [0, 1, 2, 3, 10, 11]);
+        assert_eq!(rig.acks(AckKind::PubRel).len(), if qos == 2 { 4 } else { 0 });
+        let status = rig.site.bridge();
+        assert_eq!((status.state, status.backlog.messages, status.dead_letters), (LinkState::Up, 0, 0));
+        assert_eq!((status.traffic.sent.total, status.round_trip_ms.is_some()), (if restarts { 2 } else { 6 }, true));
+        assert_eq!(rig.site.inspect().status().dropped["damaged"], 0);
     }
 }

@@ -30,8 +30,7 @@ fn a_message_that_is_refused_for_good_becomes_a_dead_letter_and_can_be_replayed(
         assert_eq!((rig.site.waiting(QUEUE), rig.site.waiting(DEAD_LETTERS)), (0, 2));
 
         rig.judge = |_| Answer::Accept;
-        let node = rig.site.chosen();
-        assert_eq!(rig.site.world().operate(node, |router, now| router.replay(now, DEAD_LETTERS)), Some(Ok(2)));
+        assert_eq!(rig.site.replay(DEAD_LETTERS), Ok(2));
         rig.run(SECOND);
         assert_eq!(numbers(&rig.heard.accepted[6..]), [1, 5]);
         assert_eq!((rig.heard.accepted[6].qos, &*rig.heard.accepted[6].topic), (qos, "up/x"));

@@ -140,7 +140,7 @@ fn a_change_is_not_undone_by_the_values_that_a_repeated_subscription_brings() {
     s.advance(SECOND);
     s.line(site, cloud).pipes.latency = 100 * MILLISECOND;
     s.restart(Halt::Kill);
-    s.advance_until(SECOND, |s| s.bridge().connected.is_some());
+    s.advance_until(SECOND, |s| s.bridge().version.is_some());
     s.publish_all([value("cfg/a", "new"), value("cfg/b", "")]);
     s.advance(5 * SECOND);
     for node in [site, cloud] {

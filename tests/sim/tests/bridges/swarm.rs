@@ -109,10 +109,10 @@ impl Run {
         self.s.mend(site, cloud);
         self.s.at(site).quiesce(false);
         let is_drained = |s: &mut Scenario| s.at(site).waiting(QUEUE) + s.at(cloud).waiting("spinetail$mqtt") == 0;
-        self.s.advance_until(900 * SECOND, |s| is_drained(s) && s.at(site).bridge().connected.is_some());
+        self.s.advance_until(900 * SECOND, |s| is_drained(s) && s.at(site).bridge().version.is_some());
         self.s.advance(10 * SECOND);
         assert_eq!(self.s.at(site).waiting(DEAD_LETTERS), 0);
-        assert_eq!(self.s.bridge().connected, Some(self.version));
+        assert_eq!(self.s.bridge().version, Some(self.version.to_string()));
         let is_rule_broken = |event: &Event| event.to_string().contains("Receive Maximum");
         assert!(!self.s.at(cloud).events().iter().any(is_rule_broken));
 

@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use spinetail_sim::{
     Scenario,
-    router::{Consignment, ForwarderSettings, Now, Outcome, Router, Settings, Shipment},
+    router::{
+        Consignment, ForwarderSettings, Now, Outcome, Router, Settings, Shipment,
+        inspect::{Command, LinkState},
+    },
     wire::{Connect, Publish, Version},
 };
 

@@ -30,8 +30,8 @@ fn an_outage_uses_up_no_tries_and_the_pause_doubles_up_to_its_bound() {
     let tries = scenario.send_for(7000, |_| outage());
     assert_eq!(pauses(&tries), [20, 40, 80, 160, 320, 640, 1280, 2000, 2000]);
     assert_eq!(delivered(&scenario.send_for(2100, |_| Outcome::Delivered)), ["a", "b"]);
-    let status = scenario.router(|router, _| router.forwarders()).remove(0);
-    assert_eq!((status.delivered, status.retries, status.last_error), (2, 10, None));
+    let status = scenario.inspect().forwarders().remove(0);
+    assert_eq!((status.delivered.total, status.retries, status.last_error), (2, 10, None));
     assert_eq!(scenario.queued("route$route"), 0);
 }
 
@@ -42,7 +42,7 @@ fn a_rejected_message_becomes_a_dead_letter_that_survives_a_power_cut_and_can_be
     assert_eq!((delivered(&tries), pauses(&tries[1..7]), tries.len()), (vec!["a", "c"], vec![20, 40, 80, 160, 320], 8));
     scenario.restart(Halt::PowerCut);
     assert_eq!((scenario.queued("route$route"), scenario.queued("dead$route")), (0, 1));
-    assert_eq!(scenario.router(|router, now| router.replay(now, "dead$route")), Ok(1));
+    assert_eq!(scenario.replay("dead$route"), Ok(1));
     assert_eq!(delivered(&scenario.send_for(500, |_| Outcome::Delivered)), ["bad"]);
 }
 
@@ -139,7 +139,7 @@ fn through_failures_and_power_cuts_nothing_is_lost_and_order_and_ids_hold() {
 fn enabling_a_route_ends_the_pause_that_its_destination_asked_for() {
     let mut scenario = with_policy(RetryPolicy::default(), &["m"]);
     scenario.send_for(100, |_| Outcome::Outage { cause: "busy".into(), retry_after: Some(5000 * MS) });
-    scenario.router(|router, _| router.set_forwarder("route", true));
+    scenario.command(Command::SetForwarder { name: "route".into(), enabled: true }).unwrap();
     assert_eq!(delivered(&scenario.send_for(100, |_| Outcome::Delivered)), ["m"]);
 }
 
@@ -150,4 +150,24 @@ fn an_undeliverable_message_holds_up_no_other() {
         |it: &Consignment| if text(it) == "bad" { Outcome::Undeliverable("gone".into()) } else { Outcome::Delivered };
     assert_eq!(delivered(&scenario.send_for(15, answer)), ["good"]);
     assert_eq!(scenario.queued("dead$route"), 1);
+}
+
+#[test]
+fn purged_messages_are_not_tried_again_even_if_they_were_out() {
+    let mut scenario = with_policy(RetryPolicy::default(), &["a", "b", "c"]);
+    let out = scenario.shipments();
+    assert_eq!(scenario.purge("route$route"), Ok(3));
+    for mut shipment in out {
+        shipment.messages[0].outcome = Outcome::Undeliverable("no".into());
+        scenario.give_back(shipment);
+    }
+    scenario.publish_acknowledged([Publish::new("t", "d").qos(1), Publish::new("t", "e").qos(1)]);
+    scenario.send_for(50, |_| outage());
+    assert_eq!(scenario.inspect().forwarders()[0].state, LinkState::Down);
+    assert_eq!(scenario.purge("route$route"), Ok(2));
+    scenario.publish_acknowledged([Publish::new("t", "f").qos(1)]);
+    assert_eq!(delivered(&scenario.send_for(500, |_| Outcome::Delivered)), ["f"]);
+    let status = scenario.inspect().forwarders().remove(0);
+    assert_eq!((status.state, status.delivered.total, status.dead_letters), (LinkState::Up, 1, 0));
+    assert_eq!((status.backlog.messages, status.round_trip_ms), (0, Some(0)));
 }

@@ -2,7 +2,7 @@
 
 use spinetail_sim::{
     Halt,
-    router::{DropReason, ForgetError, LikePattern, Overflow, QueueLimits, QueueRule},
+    router::{DropReason, LikePattern, Overflow, QueueLimits, QueueRule, inspect::Refusal},
     wire::Property,
 };
 
@@ -80,7 +80,7 @@ fn time_on_a_relay_counts_towards_expiry() {
 fn a_forgotten_router_gets_nothing_until_it_is_heard_of_again() {
     let (mut s, [a, b]) = network([router("a", &["b"]), router("b", &[])]);
     s.at(b).sleeper("t");
-    assert_eq!((s.at(a).forget("b"), s.forget("z")), (Err(ForgetError::Live), Err(ForgetError::Unknown)));
+    assert!(matches!((s.at(a).forget("b"), s.forget("z")), (Err(Refusal::Conflict(_)), Err(Refusal::NotFound(_)))));
     s.at(b).halt(Halt::Stop);
     s.at(a).publish_all("t", 0..7, 10);
     assert_eq!(s.forget("b"), Ok(7));

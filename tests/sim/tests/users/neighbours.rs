@@ -61,13 +61,13 @@ fn publish(rig: &mut Rig, node: NodeId, topics: &[&str], retain: bool) {
 
 fn routers_known(rig: &Rig, node: NodeId) -> Vec<String> {
     let mut names =
-        Vec::from_iter(rig.world[node].router().unwrap().routes().into_iter().map(|route| route.destination));
+        Vec::from_iter(rig.world[node].router().unwrap().inspect().routes().into_iter().map(|route| route.destination));
     names.sort();
     names
 }
 
 fn queued_for_north(rig: &Rig, node: NodeId) -> u64 {
-    let queues = rig.world[node].router().unwrap().queues();
+    let queues = rig.world[node].router().unwrap().inspect().queues();
     queues.iter().filter(|queue| queue.name.starts_with("rt$north@")).map(|queue| queue.messages).sum()
 }
 

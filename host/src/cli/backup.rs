@@ -74,8 +74,8 @@ impl Drop for Lease<'_> {
 
 pub(super) fn backup(Options { target, broker }: &Options) -> Result<(), Error> {
     let source = broker.directory()?;
-    let lease = Lease::begin(&source)?;
-    let mut copy = StoreCopy::begin(&source, target)?;
+    let lease = Lease::begin(source)?;
+    let mut copy = StoreCopy::begin(source, target)?;
     let files = lease.await_files()?;
     let bytes = files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.bytes));
     copy.check_room(bytes)?;

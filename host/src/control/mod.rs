@@ -2,10 +2,8 @@
 //!
 //! A connection carries one [`Request`] and one [`Response`], each as a line of JSON.
 
-mod bridges;
 mod client;
 mod command;
-mod forwarders;
 mod operator;
 mod server;
 mod socket;
@@ -13,12 +11,10 @@ mod socket;
 mod tests;
 mod wire;
 
-pub(crate) use bridges::Bridge;
 pub use operator::Operator;
 pub(crate) use {
     client::{ControlError, ask},
-    command::{Queue, Request, Response, Route, execute},
-    forwarders::Forwarder,
+    command::{Request, Response, execute},
     server::{MAX_OPEN_FILES, serve},
     socket::NAME as SOCKET_NAME,
 };

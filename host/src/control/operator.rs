@@ -15,12 +15,14 @@ use crate::{
 #[derive(Clone)]
 pub struct Operator {
     pub(super) remote: Remote,
-    pub(super) reloads: Reloads,
+    reloads: Reloads,
+    /// Where the console is, if there is one.
+    pub(crate) console_url: Option<String>,
 }
 
 impl Operator {
     pub(crate) fn new(remote: Remote, reloads: Reloads) -> Self {
-        Self { remote, reloads }
+        Self { remote, reloads, console_url: None }
     }
 
     /// Answers a query, or carries out a command and logs it.
@@ -52,6 +54,6 @@ impl Operator {
     }
 }
 
-fn stopping() -> Refusal {
+pub(super) fn stopping() -> Refusal {
     Refusal::Unavailable(Error::Stopping.to_string())
 }

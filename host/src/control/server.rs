@@ -27,7 +27,8 @@ const THREADS: usize = 3;
 /// The socket, the pipe that ends the threads, and a connection for each thread.
 pub(crate) const MAX_OPEN_FILES: usize = 3 + THREADS;
 
-pub(super) const MAX_REQUEST_BYTES: u64 = 64 << 10;
+/// Room for a few names of 64 KiB, in which JSON may take six bytes for one.
+pub(super) const MAX_REQUEST_BYTES: u64 = 2 << 20;
 
 /// How long a client has to send its request, and then to take the response.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -8,17 +8,23 @@ use std::{
     time::Duration,
 };
 
+use spinetail_core::inspect::{Answer, Command, Done, Query};
+
 use super::{server::Server, *};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
+fn done() -> Response {
+    Response::Router(Ok(Answer::Done(Done { messages: 7, running: false })))
+}
+
 fn start(directory: &Path) -> Server {
-    serve(directory, |_| Response::Forgotten { messages: 7 }).unwrap()
+    serve(directory, |_| done()).unwrap()
 }
 
 #[track_caller]
 fn assert_answers(directory: &Path) {
-    assert_eq!(ask(directory, &Request::Routes).unwrap(), Response::Forgotten { messages: 7 });
+    assert_eq!(ask(directory, &Request::Router(Query::Routes.into())).unwrap(), done());
 }
 
 #[test]
@@ -28,7 +34,7 @@ fn the_socket_is_its_owners_alone_and_goes_with_the_broker() {
     assert_eq!(fs::metadata(directory.path().join("control.sock")).unwrap().permissions().mode() & 0o777, 0o600);
     drop(file);
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
-    assert!(matches!(ask(directory.path(), &Request::Routes), Err(ControlError::NoBroker(_))));
+    assert!(matches!(ask(directory.path(), &Request::Router(Query::Routes.into())), Err(ControlError::NoBroker(_))));
 }
 
 #[test]
@@ -36,7 +42,7 @@ fn a_stale_socket_means_no_broker_and_is_replaced() {
     let directory = tempfile::tempdir().unwrap();
     let (listener, _left) = socket::listen(directory.path()).unwrap();
     drop(listener);
-    assert!(matches!(ask(directory.path(), &Request::Routes), Err(ControlError::NoBroker(_))));
+    assert!(matches!(ask(directory.path(), &Request::Router(Query::Routes.into())), Err(ControlError::NoBroker(_))));
     let _file = start(directory.path());
     assert_answers(directory.path());
 }
@@ -57,13 +63,13 @@ fn bad_requests_are_refused_with_the_reason() {
     let directory = tempfile::tempdir().unwrap();
     let _file = start(directory.path());
     let mut socket = socket::connect(directory.path(), PATIENCE).unwrap();
-    socket.write_all(b"{\"command\":\"dance\"}\n").unwrap();
+    socket.write_all(b"\"dance\"\n").unwrap();
     let response = wire::receive(&socket, 1000, PATIENCE).unwrap();
     assert!(matches!(&response, Response::Refused(reason) if reason.contains("dance")), "{response:?}");
 
-    let huge = Request::Forget { router: "r".repeat(16 * server::MAX_REQUEST_BYTES as usize) };
+    let huge = Request::Router(Command::Forget { router: "r".repeat(2 * server::MAX_REQUEST_BYTES as usize) }.into());
     let error = ask(directory.path(), &huge).unwrap_err().to_string();
-    assert!(error.ends_with("it is longer than 65536 bytes"), "{error}");
+    assert!(error.ends_with("it is longer than 2097152 bytes"), "{error}");
     assert_answers(directory.path());
 }
 

@@ -96,16 +96,16 @@ fn a_bridge_is_quiesced_and_resumed_by_command_and_by_reload(binary: Binary) {
     await_status(&site, json!({"name": "a", "state": "up", "version": "MQTT 5", "last_error": null}));
     command(&site, &["bridge", "quiesce", "b"]).expect_failure(&["no bridge \"b\""]);
 
-    command(&site, &["bridge", "quiesce", "a"]).expect_success();
+    command(&site, &["bridge", "disable", "a"]).expect_success();
     publish(&site, "up/x", 0..17);
-    await_status(&site, json!({"state": "quiesced", "messages": 17}));
-    command(&site, &["bridges"]).log().expect(&["quiesced", "17"]);
-    command(&site, &["bridge", "resume", "a"]).expect_success();
+    await_status(&site, json!({"state": "disabled", "messages": 17}));
+    command(&site, &["bridges"]).log().expect(&["disabled", "17"]);
+    command(&site, &["bridge", "enable", "a"]).expect_success();
     consume(&mut reader, 0..17);
 
     reload(&site, config("quiesced"));
     publish(&site, "up/x", 17..20);
-    await_status(&site, json!({"state": "quiesced", "messages": 3}));
+    await_status(&site, json!({"state": "disabled", "messages": 3}));
     reload(&site, config("normal"));
     consume(&mut reader, 17..20);
 }
@@ -140,8 +140,8 @@ fn dead_letters_are_replayed_once_the_remote_takes_them(binary: Binary) {
     broker.client(V5, "publisher").publish(Publish::new("up/large", vec![b'x'; 2000]).qos(1));
     await_status(&broker, json!({"messages": 0, "dead_letters": 1}));
     reload(&broker, site(&[connection("a", lenient.address(), "")]));
-    command(&broker, &["replay", "dead$bridge$b"]).expect_failure(&["no dead-letter queue"]);
-    command(&broker, &["replay", "dead$bridge$a"]).log().expect(&["replaying 1 messages"]);
+    command(&broker, &["replay", "dead$bridge$b"]).expect_failure(&[r#"no queue "dead$bridge$b""#]);
+    command(&broker, &["replay", "dead$bridge$a"]).log().expect(&["1 message from"]);
     assert_eq!(reader.expect_one().payload.len(), 2000);
     await_status(&broker, json!({"messages": 0, "dead_letters": 0}));
 }

@@ -20,10 +20,10 @@ fn every_message_gets_through_an_endpoint_that_fails_in_every_way(binary: Binary
     let route = endpoint.route("hook", r#"topic-filter="evt/#" timeout="1000" maximum-redeliveries="0""#);
     let broker = binary.start_with(with_routes("", &[&route]));
     publish(&broker, "evt/x", numbered(0..200));
-    await_status(&broker, "hook", |row| row["retries"].as_u64() >= Some(6) && row["queued"].as_u64() > Some(100));
+    await_status(&broker, "hook", |row| row["retries"].as_u64() >= Some(6) && row["messages"].as_u64() > Some(100));
     is_cured.store(true, SeqCst);
-    let row = await_status(&broker, "hook", |row| row["queued"] == 0 && row["last_error"].is_null());
-    assert_eq!((&row["delivered"], &row["dead_letters"]), (&200.into(), &0.into()));
+    let row = await_status(&broker, "hook", |row| row["messages"] == 0 && row["last_error"].is_null());
+    assert_eq!((&row["delivered"]["total"], &row["dead_letters"]), (&200.into(), &0.into()));
     let mut bodies = endpoint.await_bodies(200);
     bodies.dedup();
     assert_eq!(bodies, texts(0..200));
@@ -43,8 +43,8 @@ fn a_silent_endpoint_holds_up_neither_clients_nor_other_routes_nor_a_stop(binary
     }
     subscriber.expect(numbered(0..50));
     assert_eq!(healthy.await_bodies(50), texts(0..50));
-    await_status(&broker, "silent", |row| row["queued"] == 50);
-    await_status(&broker, "well", |row| row["queued"] == 0);
+    await_status(&broker, "silent", |row| row["messages"] == 50);
+    await_status(&broker, "well", |row| row["messages"] == 0);
 
     let mut publisher = broker.client(V5, "p");
     let reasons = Vec::from_iter((0..20).map(|_| publisher.try_publish(Publish::new("evt/y", [0; 1000]).qos(1))));
@@ -106,7 +106,7 @@ fn only_the_guilty_message_of_a_batch_becomes_a_dead_letter_and_it_can_be_replay
     let broker = TOKIO.start_with(with_routes("", &[&route]));
     publish(&broker, "t", ["a", "b", "poison", "c", "d"]);
     command(&broker, &["forwarder", "enable", "hook"]);
-    await_status(&broker, "hook", |row| row["queued"] == 0 && row["dead_letters"] == 1);
+    await_status(&broker, "hook", |row| row["messages"] == 0 && row["dead_letters"] == 1);
     broker.log().expect(&["dead$hook", "422", "said"]);
     is_cured.store(true, SeqCst);
     command(&broker, &["replay", "dead$hook"]);

@@ -24,7 +24,8 @@ fn a_disabled_route_queues_and_sends_nothing() {
     command(&broker, &["forwarder", "disable", "hook"]);
     publish(&broker, "t", numbered(0..3));
     let table = command(&broker, &["forwarders"]);
-    assert_eq!(Vec::from_iter(table.split_whitespace().skip(7)), ["hook", "disabled", "3", "0", "0", "0", "-"]);
+    let row = Vec::from_iter(table.lines().nth(1).unwrap().split_whitespace());
+    assert_eq!([&row[..4], &row[7..]], [["hook", "disabled", "-", "3"], ["0", "0", "0", "-"]]);
     assert_eq!(endpoint.connections(), 0);
     command(&broker, &["forwarder", "enable", "hook"]);
     assert_eq!(endpoint.await_bodies(3), texts(0..3));
@@ -57,7 +58,7 @@ fn a_blocked_message_stays_queued_until_the_white_list_allows_its_address() {
     let broker = TOKIO.start_with(with_routes(black, &routes));
     publish(&broker, "t", ["m"]);
     for name in ["plain", "named", "mapped"] {
-        assert_eq!(await_error(&broker, name, "on the black list")["queued"], 1);
+        assert_eq!(await_error(&broker, name, "on the black list")["messages"], 1);
     }
     assert_eq!(endpoint.connections(), 0);
     reload(
@@ -72,7 +73,7 @@ fn a_tenants_route_is_kept_from_loopback() {
     let endpoint = Endpoint::healthy();
     let broker = MIO.start_with(with_routes("", &[&endpoint.route("hook", r#"account="acme""#)]));
     publish(&broker, "acme/d", ["m"]);
-    assert_eq!((&await_error(&broker, "hook", "tenant")["queued"], endpoint.connections()), (&1.into(), 0));
+    assert_eq!((&await_error(&broker, "hook", "tenant")["messages"], endpoint.connections()), (&1.into(), 0));
 }
 
 #[test]

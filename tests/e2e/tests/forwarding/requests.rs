@@ -65,6 +65,6 @@ fn tls_is_verified_and_carries_a_large_message() {
     let broker = setup.config(with_routes("", &[&route("ours"), &route("theirs")])).start();
     let payloads = ["x".repeat(500_000), "small".into()];
     publish(&broker, "t", payloads.clone());
-    assert_eq!(await_error(&broker, "theirs", "TLS failed")["queued"], 2);
+    assert_eq!(await_error(&broker, "theirs", "TLS failed")["messages"], 2);
     assert!(endpoint.await_bodies(2) == payloads);
 }

@@ -62,7 +62,7 @@ fn expect_all(cluster: &Cluster, count: usize) -> usize {
 }
 
 fn await_empty(broker: &Broker) -> serde_json::Value {
-    await_status(broker, "lake", |row| row["queued"] == 0)
+    await_status(broker, "lake", |row| row["messages"] == 0)
 }
 
 fn a_backlog_outlasts_a_proxy_that_discards_traffic_for_longer_than_every_timeout(binary: Binary) {
@@ -78,7 +78,7 @@ fn a_backlog_outlasts_a_proxy_that_discards_traffic_for_longer_than_every_timeou
     let has_timed_out =
         |row: &serde_json::Value| row["retries"].as_u64() >= Some(4) && relay.dials.load(SeqCst) > dials + 1;
     let row = await_status(&broker, "lake", has_timed_out);
-    assert!(row["queued"] == 5000 && row["last_error"].is_string(), "{row}");
+    assert!(row["messages"] == 5000 && row["last_error"].is_string(), "{row}");
     relay.swallows.store(false, SeqCst);
     let row = await_empty(&broker);
     assert!(row["dead_letters"] == 0 && row["last_error"].is_null(), "{row}");
@@ -118,7 +118,7 @@ fn every_codec_is_read_back_from_a_topic_that_the_message_names() {
     let broker = MIO.start_with(with_routes("", &routes.each_ref().map(String::as_str)));
     broker.client(V5, "p").publish(Publish::new("a b/d", "x".repeat(1000)).qos(1));
     for codec in codecs {
-        await_status(&broker, codec, |row| row["delivered"] == 1);
+        await_status(&broker, codec, |row| row["delivered"]["total"] == 1);
         let record = read(&cluster, &format!("{codec}-a_20b"), "%K %s").concat();
         let object: serde_json::Value = serde_json::from_str(record.strip_prefix("-1 ").unwrap()).unwrap();
         assert_eq!((&object["account"], &object["payload"]), (&"a b".into(), &"x".repeat(1000).into()));
@@ -202,7 +202,7 @@ fn the_black_list_covers_a_broker_that_the_cluster_advertises() {
     let broker = TOKIO.start_with(with_routes(&lists("127.0.0.2"), &[&route]));
     publish(&broker, 0..10);
     await_status(&broker, "lake", |row| row["retries"].as_u64() >= Some(10));
-    assert_eq!(await_error(&broker, "lake", "127.0.0.1 is on the black list")["queued"], 10);
+    assert_eq!(await_error(&broker, "lake", "127.0.0.1 is on the black list")["messages"], 10);
     assert!(relay.dials.load(SeqCst) > 0 && read(&cluster, "lake", "%s").is_empty());
     reload(&broker, with_routes(&lists("127.0.0.0/30"), &[&route]));
     await_empty(&broker);
@@ -231,9 +231,9 @@ fn a_route_logs_in_over_tls_and_a_wrong_password_or_issuer_costs_no_message() {
         };
         let broker = Binary { threads: Some(3), ..TOKIO }.start_with(config("other", "right"));
         publish(&broker, 0..100);
-        assert_eq!(await_error(&broker, "lake", "certificate verify failed")["queued"], 100);
+        assert_eq!(await_error(&broker, "lake", "certificate verify failed")["messages"], 100);
         reload(&broker, config("ca", "wrong"));
-        assert_eq!(await_error(&broker, "lake", "wrong password")["queued"], 100);
+        assert_eq!(await_error(&broker, "lake", "wrong password")["messages"], 100);
         reload(&broker, config("ca", "right"));
         publish(&broker, 100..1000);
         assert_eq!(await_empty(&broker)["dead_letters"], 0);
@@ -249,7 +249,7 @@ fn messages_for_a_topic_that_does_not_exist_yet_wait_for_it() {
     let route = route(cluster.bootstrap_servers(), r#"maximum-redeliveries="0" timeout="1000""#);
     let broker = TOKIO.start_with(with_routes("", &[&route]));
     publish(&broker, 0..100);
-    assert_eq!(await_error(&broker, "lake", "Kafka")["queued"], 100);
+    assert_eq!(await_error(&broker, "lake", "Kafka")["messages"], 100);
     cluster.topic_error("lake", RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR).unwrap();
     assert_eq!(await_empty(&broker)["dead_letters"], 0);
     assert_eq!(expect_all(&cluster, 100), 0);
@@ -268,7 +268,7 @@ fn a_route_with_tls_or_sasl_sends_nothing_without_them_and_says_why() {
         let config = with_routes("", &[&route(cluster.bootstrap_servers(), more)]);
         let broker = setup.file("me.key", pair.key.serialize_pem()).config(config).start();
         publish(&broker, 0..1);
-        assert_eq!(await_error(&broker, "lake", cause)["queued"], 1);
+        assert_eq!(await_error(&broker, "lake", cause)["messages"], 1);
     }
 }
 

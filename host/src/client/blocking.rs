@@ -162,6 +162,12 @@ impl Client {
         self.call(|client| client.exchange.unsubscribe(filter).and_then(|()| client.settle()))
     }
 
+    /// For many small requests to a broker without `TCP_NODELAY`, such as Mosquitto. That holds back each batch of
+    /// answers until its first is acknowledged, which TCP would put off for 40 ms.
+    pub(crate) fn hurry(&mut self) {
+        self.wire.iter_mut().for_each(|wire| wire.is_hurried = true);
+    }
+
     /// Subscribes without waiting for the answer, so a refusal goes unnoticed.
     pub(crate) fn start_subscribing(&mut self, filter: &str, qos: QoS) -> Result<(), Error> {
         self.call(|client| client.make_room().and_then(|()| client.exchange.subscribe(filter, qos)))

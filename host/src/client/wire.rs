@@ -22,6 +22,8 @@ pub(super) struct Wire {
     socket: TcpStream,
     transport: Transport,
     buffer: Box<[u8]>,
+    /// Whether each read is acknowledged at once in TCP, where the system allows.
+    pub(super) is_hurried: bool,
 }
 
 impl Wire {
@@ -29,7 +31,12 @@ impl Wire {
         let socket = dial(connection).map_err(Fault::Unreachable)?;
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
-        Ok(Self { socket, transport: connection.transport.connect()?, buffer: vec![0; READ_BYTES].into() })
+        Ok(Self {
+            socket,
+            transport: connection.transport.connect()?,
+            buffer: vec![0; READ_BYTES].into(),
+            is_hurried: false,
+        })
     }
 
     /// Whether the TLS and WebSocket handshakes are over.
@@ -56,6 +63,11 @@ impl Wire {
 
     /// Waits at most `time` for input, or for room to write the rest. Appends any input to `plain`, also on an error.
     pub(super) fn read(&mut self, time: Duration, plain: &mut Vec<u8>) -> Result<(), Fault> {
+        // Linux forgets the option, so it is set before each wait. Without it, things are only slower.
+        if self.is_hurried {
+            #[cfg(target_os = "linux")]
+            let _ = rustix::net::sockopt::set_tcp_quickack(&self.socket, true);
+        }
         let wanted = if self.is_drained() { PollFlags::IN } else { PollFlags::IN | PollFlags::OUT };
         let time = Timespec::try_from(time.min(LONGEST_WAIT)).ok();
         match poll(&mut [PollFd::new(&self.socket, wanted)], time.as_ref()) {

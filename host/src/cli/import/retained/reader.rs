@@ -45,6 +45,7 @@ impl Reader<'_> {
         list: List,
         mut take: impl FnMut(Result<Message, &str>) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        self.client.hurry();
         let (mut entries, mut asked) = (list.entries()?, HashMap::new());
         let (mut asked_bytes, mut missing) = (0, 0);
         loop {

@@ -6,7 +6,7 @@ import { delimiter, join } from "node:path";
 import { after } from "node:test";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
-import { OUTPUT, PATIENCE_MS } from "./routers.js";
+import { eventually, OUTPUT, PATIENCE_MS } from "./routers.js";
 
 export const DESKTOP = { width: 1280, height: 860 };
 export const PHONE = { width: 375, height: 760 };
@@ -51,10 +51,13 @@ export function screenshot(page, name) {
 export async function assertUsable(page) {
   await page.mouse.move(0, 0);
   await page.evaluate(axe.source);
-  const problems = await page.evaluate(async () => {
-    const { violations } = await window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false });
-    return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+  // The page goes on changing while it is checked, and a fault that is real stays.
+  await eventually(async () => {
+    const problems = await page.evaluate(async () => {
+      const { violations } = await window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false });
+      return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+    });
+    assert.deepEqual(problems, []);
+    assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page is too wide");
   });
-  assert.deepEqual(problems, []);
-  assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page is too wide");
 }

@@ -35,7 +35,7 @@ async function startBusy(t) {
   await broker.absentSubscriber("archive", "#");
   const properties = { userProperties: { unit: "l" }, correlationData: Buffer.from([255]), messageExpiryInterval: 600 };
   await (await broker.client("sensor")).publishAsync("tank", "full", { qos: 1, retain: true, properties });
-  await eventually(async () => assert.equal((await broker.get("status")).links_up, 1));
+  await eventually(async () => assert((await broker.get("routes")).some((route) => route.live)));
   return broker;
 }
 

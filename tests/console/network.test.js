@@ -104,7 +104,7 @@ test("200 routers each have a place of their own on the map, on a desk and on a 
   const page = await open(t, (await startAlone(t)).link());
   await page.route("**/api/v1/map?", (route) => route.fulfill({ json: largeNetwork() }));
   await page.see(".figure", "191 / 199");
-  await page.see(router("site-7"), "Away for 7 min");
+  await page.see(router("site-7"), "Away 7 min");
   for (const [name, size] of Object.entries({ "large-phone": PHONE, large: DESKTOP })) {
     await page.setViewportSize(size);
     await eventually(async () => {

@@ -116,7 +116,7 @@ test("sessions are paged and searched by keyboard, keep the focus as they refres
   await Promise.all(Array.from({ length: 60 }, (_, n) => broker.absentSubscriber(`pump-${100 + n}`, "orders")));
   const page = await open(t, broker.link());
   await page.go("Clients");
-  await page.push("Disconnect");
+  await page.push("Disconnect", page.locator("tr", { hasText: "sensor" }));
   await page.push("Disconnect", page.getByRole("dialog"));
   await eventually(() => assert(!sensor.connected));
 

@@ -49,6 +49,11 @@ export function duration(milliseconds) {
   return minutes > 0 ? `${minutes} min` : `${seconds} s`;
 }
 
+/** How long something has been away, in no finer steps than the page is refreshed in. @param {Figure} milliseconds */
+export function absence(milliseconds) {
+  return typeof milliseconds === "number" ? ` for ${duration(Math.max(1000, milliseconds))}` : "";
+}
+
 /** @param {Figure} milliseconds */
 export function ago(milliseconds) {
   if (typeof milliseconds !== "number") return "never";

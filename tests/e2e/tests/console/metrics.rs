@@ -79,26 +79,27 @@ fn an_outage_shows_as_a_route_that_is_down_with_its_backlog() {
 #[test]
 fn a_full_store_is_healthy_and_not_ready_until_it_has_room() {
     let (broker, console) = start(limited_to(MIB));
-    let await_readiness = |expected| {
-        eventually(|| {
-            let statuses = ["/healthz", "/readyz"].map(|path| console.raw("GET", path, "", "").status);
-            (statuses == [200, expected]).then_some(()).ok_or(format!("{statuses:?}"))
-        });
+    let check = |readiness, is_full| {
+        let statuses = ["/healthz", "/readyz"].map(|path| console.raw("GET", path, "", "").status);
+        let found = (statuses, series(&console)["spinetail_store_full"]);
+        (found == ([200, readiness], is_full)).then_some(()).ok_or(format!("{found:?}"))
     };
-    await_readiness(200);
+    eventually(|| check(200, 0.0));
     // One queue cannot take all of the store.
     let ids = Vec::from_iter(numbered(0..8));
     let mut publisher = broker.client(V5, "p");
     ids.iter().for_each(|id| broker.absent_subscriber(V5, id, id, 1));
-    for id in &ids {
-        while publisher.try_publish(Publish::new(id, vec![0; 4 << 10]).qos(1)) == 0 {}
-    }
-    await_series(&console, &[("store_full", 1.0)]);
-    await_readiness(503);
+    // Compaction may make a little room after a refusal.
+    eventually(|| {
+        for id in &ids {
+            while publisher.try_publish(Publish::new(id, vec![0; 4 << 10]).qos(1)) == 0 {}
+        }
+        check(503, 1.0)
+    });
     for id in ids {
         console.order(&json!({ "delete-session": { "client_id": id } })).json();
     }
-    await_readiness(200);
+    eventually(|| check(200, 0.0));
 }
 
 #[test]

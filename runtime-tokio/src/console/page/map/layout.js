@@ -1,7 +1,7 @@
 // Places the routers of a network as a tree of the paths in use, with this router at its root.
 //
-// The tree grows to the right where it fits, and downwards like an outline where it does not. Many leaves under one
-// router are packed as tiles in rows, so a hub with 200 sites is as legible as a chain of three.
+// The tree grows to the right where it fits, and downwards like an outline where it does not. Once a router has many
+// leaves, all leaves are packed as tiles in rows, so a hub with 200 sites is as legible as a chain of three.
 
 /** @typedef {{ name: string, children: Branch[] }} Branch */
 /** @typedef {{ x: number, y: number }} Point */
@@ -44,15 +44,11 @@ export function tree(root, routers) {
 /** @type {(branch: Branch) => number} */
 const depth = (branch) => Math.max(0, ...branch.children.map((child) => 1 + depth(child)));
 
-/** @param {Branch} branch */
-function cardsAndTiles({ children }) {
-  const leaves = children.filter((child) => child.children.length === 0);
-  if (leaves.length <= MOST_LEAF_CARDS) return { cards: children, tiles: [] };
-  return { cards: children.filter((child) => child.children.length > 0), tiles: leaves };
-}
+/** @type {(branch: Branch) => boolean} */
+const isLeaf = (branch) => branch.children.length === 0;
 
 /** @type {(branch: Branch) => boolean} */
-const hasTiles = (branch) => cardsAndTiles(branch).tiles.length > 0 || branch.children.some(hasTiles);
+const isCrowded = ({ children }) => children.filter(isLeaf).length > MOST_LEAF_CARDS || children.some(isCrowded);
 
 /**
  * @param {Branch} root
@@ -63,8 +59,8 @@ export function layout(root, room) {
   /** @type {Layout} */
   const result = { boxes: new Map(), edges: [], buses: [], width: 0, height: 0 };
   const reach = Math.min(REACH.most, (room - CARD.width) / Math.max(1, depth(root)) - CARD.width);
-  if (reach >= REACH.least && !hasTiles(root)) placeAcross(result, root, { x: 0, y: 0 }, reach);
-  else placeDown(result, root, { x: 0, y: 0 }, room);
+  if (reach >= REACH.least && !isCrowded(root)) placeAcross(result, root, { x: 0, y: 0 }, reach);
+  else placeDown(result, root, { x: 0, y: 0 }, room, isCrowded(root));
   for (const box of result.boxes.values()) {
     result.width = Math.max(result.width, box.x + box.width);
     result.height = Math.max(result.height, box.y + box.height);
@@ -104,11 +100,13 @@ function placeAcross(result, branch, { x, y }, reach) {
  * @param {Branch} branch
  * @param {Point} corner
  * @param {number} room
+ * @param {boolean} packsLeaves
  * @returns {number} Where its subtree ends.
  */
-function placeDown(result, branch, { x, y }, room) {
+function placeDown(result, branch, { x, y }, room, packsLeaves) {
   result.boxes.set(branch.name, { ...CARD, x, y });
-  const { cards, tiles } = cardsAndTiles(branch);
+  const tiles = branch.children.filter((child) => packsLeaves && isLeaf(child));
+  const cards = branch.children.filter((child) => !(packsLeaves && isLeaf(child)));
   const [trunk, left] = [x + OUTLINE.indent / 2, x + OUTLINE.indent];
   const columns = Math.max(1, Math.floor((room - left + GAP.tiles) / (TILE.width + GAP.tiles)));
   const width = Math.max(TILE.width, (room - left + GAP.tiles) / columns - GAP.tiles);
@@ -130,7 +128,7 @@ function placeDown(result, branch, { x, y }, room) {
     const label = { x: stub + 10, y: (fork + top) / 2, isBeside: true };
     result.buses.push(`M${trunk},${y + CARD.height}V${fork}`);
     result.edges.push({ from: branch.name, to: child.name, path: `M${trunk},${fork}H${stub}V${top}`, label });
-    bottom = placeDown(result, child, { x: left, y: top }, room);
+    bottom = placeDown(result, child, { x: left, y: top }, room, packsLeaves);
   }
   return bottom;
 }

@@ -2,7 +2,7 @@
 
 import * as actions from "../actions.js";
 import { h, patch, svg } from "../dom.js";
-import { ago, brief, bytes, duration, plural, rate, visible } from "../format.js";
+import { absence, ago, brief, bytes, duration, plural, rate, visible } from "../format.js";
 import { dialog } from "../widgets/dialog.js";
 import { badge, empty, facts, name, path, queueLink, searchBox, tone } from "../widgets/parts.js";
 import { layout, shortcut, tree } from "./layout.js";
@@ -28,10 +28,8 @@ function both(link, figure) {
 
 /** @param {MapRouter} router */
 export function presence({ state, last_contact_ms }) {
-  const texts = { local: "This router", live: "Connected", away: "Away", expected: "Never reached" };
-  return state === "away" && last_contact_ms !== null
-    ? `Away for ${duration(Math.max(1000, last_contact_ms))}`
-    : texts[state];
+  const away = `Away${absence(last_contact_ms)}`;
+  return { local: "This router", live: "Connected", away, expected: "Never reached" }[state];
 }
 
 export class NetworkPicture {
@@ -109,7 +107,8 @@ export class NetworkPicture {
     // A tile has no room for a label on its link, so it shows the link's figures itself.
     const backlog = Math.max(router.backlog_messages, (isTile && both(uplink, "backlog_messages")) || 0);
     const isQuiet = isTile && router.state === "live" && uplink?.state === "up";
-    const state = isQuiet ? rate(both(uplink, "messages_per_second")) : presence(router);
+    const words = isTile ? presence(router).replace(" for", "") : presence(router);
+    const state = isQuiet ? rate(both(uplink, "messages_per_second")) : words;
     const attributes = {
       class: `router ${isTile ? "tile" : ""} ${router.state} ${tone(router.state)} ${isFaded ? "faded" : ""}`,
       style: `left:${x}px;top:${y}px;width:${width}px;height:${height}px`,
@@ -171,7 +170,7 @@ function linkLabel({ label, from, to }, link) {
   const place = state !== "up" && only && !other && [" at ", name(only.router)];
   const waiting = h(
     "span",
-    { class: backlog ? "waiting" : "" },
+    { class: backlog && state !== "up" ? "waiting" : "" },
     backlog !== null && `${brief(backlog)} waiting`,
     place,
   );

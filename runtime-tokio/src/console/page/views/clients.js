@@ -3,11 +3,12 @@
 import * as actions from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { bytes, count, duration, rate } from "../format.js";
+import { absence, bytes, count, duration, rate } from "../format.js";
 import { address, badge, name, queueLink, tabs } from "../widgets/parts.js";
 import { Table } from "../widgets/table.js";
 
 /** @import { Figure, Session } from "spinetail-api" */
+/** @import { Content } from "../dom.js" */
 /** @import { View } from "../main.js" */
 /** @import { Column, Options } from "../widgets/table.js" */
 
@@ -31,13 +32,17 @@ const FLOW = [
  * @template R
  * @param {URLSearchParams} parameters
  * @param {Options<R>} options
+ * @param {Content} note
  * @returns {View}
  */
-function list(parameters, options) {
+function list(parameters, options, note = null) {
   const table = new Table({ sort: "name", search: parameters.get("search") ?? "", ...options });
   return {
     title: "Clients",
-    content: [tabs(options.title.toLowerCase(), ["connections", "sessions", "subscriptions"]), table.element],
+    content: [
+      tabs(options.title.toLowerCase(), ["connections", "sessions", "subscriptions"]),
+      h("div", { class: "stack" }, note, table.element),
+    ],
     refresh: (_, isUrgent) => table.refresh(isUrgent),
   };
 }
@@ -66,9 +71,7 @@ export function connections(parameters) {
 
 /** @param {Session} session */
 function attendance({ connected, absent_ms, expires_in_ms, persistent }) {
-  const state = connected
-    ? badge("connected")
-    : badge("absent", `Away for ${duration(Math.max(1000, absent_ms ?? 0))}`);
+  const state = connected ? badge("connected") : badge("absent", `Away${absence(absent_ms)}`);
   const ending = !connected && expires_in_ms !== null && `ends in ${duration(expires_in_ms)}`;
   return [state, h("small", {}, ending || (persistent ? "persistent" : "clean"))];
 }
@@ -98,17 +101,23 @@ export function sessions(parameters) {
 /** @param {URLSearchParams} parameters */
 export function subscriptions(parameters) {
   const client_id = parameters.get("client");
-  return list(parameters, {
-    title: "Subscriptions",
-    load: (listing) => get("subscriptions", { ...listing, client_id }),
-    key: (row) => JSON.stringify([row.client_id, row.filter]),
-    nothing: "There is no subscription.",
-    columns: [
-      { title: "Client", sort: "name", cell: (row) => name(row.client_id) },
-      { title: "Filter", cell: (row) => name(row.filter) },
-      { title: "QoS", cell: (row) => String(row.qos), kind: "number", minor: true },
-      { title: "Matched", sort: "sent", cell: (row) => count(row.matched.total), kind: "number" },
-      { title: "Rate", sort: "rate", cell: (row) => rate(row.matched.rate), kind: "number", minor: true },
-    ],
-  });
+  const all = h("a", { href: address("subscriptions") }, "Show all");
+  const note = client_id !== null && h("p", {}, "Only those of ", name(client_id), ". ", all);
+  return list(
+    parameters,
+    {
+      title: "Subscriptions",
+      load: (listing) => get("subscriptions", { ...listing, client_id }),
+      key: (row) => JSON.stringify([row.client_id, row.filter]),
+      nothing: "There is no subscription.",
+      columns: [
+        { title: "Client", sort: "name", cell: (row) => name(row.client_id) },
+        { title: "Filter", cell: (row) => name(row.filter) },
+        { title: "QoS", cell: (row) => String(row.qos), kind: "number", minor: true },
+        { title: "Matched", sort: "sent", cell: (row) => count(row.matched.total), kind: "number" },
+        { title: "Rate", sort: "rate", cell: (row) => rate(row.matched.rate), kind: "number", minor: true },
+      ],
+    },
+    note,
+  );
 }

@@ -43,7 +43,7 @@ function notes({ permissions, recipients, total, retained }) {
   const rights = facts(
     permissions.map(({ right, allowed, reason }) => [
       words(right),
-      [badge(allowed ? "allowed" : "denied"), " ", name(reason)],
+      [badge(allowed ? "allowed" : "denied"), h("small", {}, name(reason))],
     ]),
   );
   return [

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h, patch } from "../dom.js";
-import { brief, bytes, count, duration, plural, rate, words } from "../format.js";
+import { absence, brief, bytes, count, duration, plural, rate, words } from "../format.js";
 import { growth, level } from "../history.js";
 import { NetworkPicture, presence } from "../map/map.js";
 import { chart } from "../widgets/chart.js";
@@ -38,11 +38,9 @@ function problems({ store, dead_letters }, sites, [links, bridges, forwarders]) 
       ? [[`The ${kind} `, name(which), " is down", last_error && ": ", last_error && name(last_error)]]
       : [];
   /** @type {(site: Site) => Leaf[]} */
-  const absence = ({ name: own, state, last_contact_ms, backlog_messages }) => [
+  const outage = ({ name: own, state, last_contact_ms, backlog_messages }) => [
     h("b", {}, name(own)),
-    state === "away"
-      ? ` has been away for ${duration(Math.max(1000, last_contact_ms ?? 0))}`
-      : " has never been reached",
+    state === "away" ? ` has been away${absence(last_contact_ms)}` : " has never been reached",
     backlog_messages > 0 && `, with ${plural(backlog_messages, "message")} waiting`,
   ];
   /** @type {(site: Site) => Leaf[]} */
@@ -56,7 +54,7 @@ function problems({ store, dead_letters }, sites, [links, bridges, forwarders]) 
     ...(store.state === "failing" ? [["The disk is failing: ", name(store.last_error)]] : []),
     ...forwarders.flatMap((forwarder) => down("forwarder", forwarder.name, forwarder)),
     ...bridges.flatMap((bridge) => down("bridge", bridge.name, bridge)),
-    ...sites.filter((site) => site.state !== "live").map(absence),
+    ...sites.filter((site) => site.state !== "live").map(outage),
     ...sites.filter((site) => site.state === "live" && (site.oldest_ms ?? 0) > BEHIND_MS).map(delay),
     ...links.flatMap((link) => down("connector", link.connector, link)),
     ...(dead_letters > 0 ? [[queues, " to replay or purge"]] : []),
@@ -90,7 +88,7 @@ function figures(status, sites) {
   const live = sites.filter((site) => site.state === "live").length;
   return [
     figure({
-      label: "Routers connected",
+      label: "Routers up",
       value: sites.length === 0 ? "–" : `${count(live)} / ${count(sites.length)}`,
       detail: `${plural(status.links_up, "link")} up`,
       tone: live < sites.length && "bad",
@@ -203,13 +201,11 @@ export function overview() {
         ]),
       );
       local = status.name;
-      sites = map.routers
-        .slice(1)
-        .map((router) => ({
-          ...router,
-          oldest_ms: ages.get(router.name),
-          outbound: ends.get([local, ...router.path].slice(-2).join("/"))?.backlog_messages,
-        }));
+      sites = map.routers.slice(1).map((router) => ({
+        ...router,
+        oldest_ms: ages.get(router.name),
+        outbound: ends.get([local, ...router.path].slice(-2).join("/"))?.backlog_messages,
+      }));
       sites.sort(
         (a, b) => Number(a.state === "live") - Number(b.state === "live") || b.backlog_messages - a.backlog_messages,
       );

@@ -3,6 +3,7 @@
 use spinetail_sim::{
     Halt,
     router::{Lane, SessionTimeout},
+    wire::{Ack, AckKind, ServerPacket},
 };
 
 use super::*;
@@ -94,6 +95,31 @@ fn a_queue_may_count_on_the_room_of_dead_letters_while_upkeep_is_slow() {
         number += 1;
     }
     assert_eq!(s.stats().dead_letters, 600);
+}
+
+#[test]
+fn no_publish_is_refused_while_dead_letters_make_way_on_a_slow_disk() {
+    const BYTES: usize = 16 << 10;
+    const HALF: usize = LIMIT as usize / BYTES;
+    let mut settings = Settings { session_timeout: SessionTimeout::After(HOUR), ..Settings::default() };
+    settings.store.max_bytes = Some(2 * LIMIT);
+    for seed in 0..20 {
+        let mut s = Scenario::with_seed(settings.clone(), seed);
+        s.sleeper(Version::V311, "dead");
+        let publisher = s.publisher();
+        s.publish_all(publisher, "dead", 0..HALF, BYTES);
+        s.advance(2 * HOUR);
+
+        s.sleeper(Version::V311, "alive");
+        s.disk().faults.slow = 0.1;
+        for number in 0..HALF {
+            s.send(publisher, &numbered("alive", number, BYTES).id(1));
+            // The publisher is paused while space is freed, which may take many slow steps.
+            let answer = (0..100).find_map(|_| s.receive(publisher));
+            assert_eq!(answer, Some(ServerPacket::Ack(Ack::new(AckKind::PubAck, 1))), "{number} with seed {seed}");
+        }
+        assert_eq!(s.dropped(DropReason::DeadLetterEvicted), HALF as u64, "with seed {seed}");
+    }
 }
 
 #[test]

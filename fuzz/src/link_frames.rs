@@ -1,7 +1,7 @@
 //! Whatever a neighbour sends, before its handshake or after it, costs at most its own link.
 
 use arbitrary::{Arbitrary, Unstructured};
-use spinetail_core::LinkSettings;
+use spinetail_core::{LinkSettings, inspect::NetworkMap};
 use spinetail_proto_routing::{Deframer, Frame, Hello};
 
 use crate::link_script::{LinkScript, Move, NAMES};
@@ -85,6 +85,7 @@ pub fn check_router(script: &LinkScript) {
                 let (new, name) = (Neighbour::open(&mut rig), NAMES[1 + usize::from(which)]);
                 *slot = Some(if shakes_hands { new.shake_hands(&mut rig, name, terms) } else { new });
             }
+            Move::Look => check_map(&rig.map()),
             Move::Raw(which, ref bytes) => connected(&mut neighbours, which, &mut rig).send(&mut rig, bytes),
             Move::Say(which, ref words) => {
                 let neighbour = connected(&mut neighbours, which, &mut rig);
@@ -104,6 +105,16 @@ pub fn check_router(script: &LinkScript) {
     assert!(rig.drain(), "a client was not served after the links had ended");
     rig.stop();
     rig.verify().expect("a store that this release wrote");
+}
+
+/// Whatever was reported, each router is on the map once, and each link joins two of them.
+fn check_map(map: &NetworkMap) {
+    let count = |name: &str| map.routers.iter().filter(|router| router.name == name).count();
+    assert!(map.routers.iter().all(|router| count(&router.name) == 1), "{map:?}");
+    for link in &map.links {
+        let (near, far) = (&link.near.router, &link.far.router);
+        assert!(near != far && count(near) == 1 && count(far) == 1, "{map:?}");
+    }
 }
 
 fn connected<'a>(neighbours: &'a mut [Option<Neighbour>; 2], which: bool, rig: &mut Rig) -> &'a mut Neighbour {

@@ -3,7 +3,8 @@
 
 use arbitrary::{Arbitrary, Unstructured};
 use spinetail_proto_routing::{
-    Cargo, CargoKind, Envelope, Frame, Limits, Position, Reach, Receipt, Route, Stretch, Update, Version, Wish, path,
+    Cargo, CargoKind, Condition, Envelope, Frame, Limits, Position, Reach, Reading, Receipt, Report, Route, Stretch,
+    Survey, Update, Version, Wish, path,
 };
 
 use crate::script::{self, Step, pick};
@@ -44,6 +45,8 @@ pub enum Move {
     Raw(bool, Vec<u8>),
     /// A frame.
     Say(bool, Words),
+    /// An operator looks at the map, which has the neighbours surveyed.
+    Look,
 }
 
 /// What the router has sent to a neighbour, so that it can give answers that fit.
@@ -64,6 +67,8 @@ pub enum Words {
     Transfer { journey: Journey, after: Option<[u8; 2]>, last: [u8; 2], is_first: bool, round: u8 },
     Datagram { journey: Journey, epoch: u8 },
     Receipt { origin: u8, destination: u8, trail: u8, applied: Option<[u8; 2]>, missing: bool },
+    Survey { asker: u8, router: u8, hops_left: u8 },
+    Report { asker: u8, router: u8, taken: u8, readings: Vec<[u8; 4]> },
     Confirm { short_by: u8 },
     Ping { clock: u8 },
     Bare(u8),
@@ -177,6 +182,26 @@ impl Words {
                 applied: applied.map(position).or(heard.stretch.map(|stretch| stretch.last)),
                 missing: missing.then(|| heard.stretch.map_or(0, |stretch| stretch.round)),
             }),
+            Self::Survey { asker, router, hops_left } => {
+                Frame::Survey(Survey { asker: name(speaker, asker), router: pick(&NAMES, router), hops_left })
+            }
+            Self::Report { asker, router, taken, ref readings } => {
+                for &[neighbour, condition, total, backlog] in readings.iter().take(8) {
+                    let (total, backlog) = (number(total), number(backlog));
+                    let reading = Reading {
+                        condition: pick(&[Condition::Up, Condition::Down, Condition::Paused], condition),
+                        round_trip_ms: total as u32,
+                        away_ms: (condition >= 128).then_some(backlog),
+                        messages: total,
+                        bytes: total,
+                        backlog_messages: backlog,
+                        backlog_bytes: backlog,
+                    };
+                    Report::put_entry(&mut inner, pick(&NAMES, neighbour), &reading);
+                }
+                let (asker, router) = (name(NAMES[0], asker), name(speaker, router));
+                Frame::Report(Report { asker, router, taken_ms: number(taken), readings: &inner })
+            }
             Self::Confirm { short_by } => {
                 Frame::Confirm { transfers: heard.transfers.saturating_sub(number(short_by)) }
             }

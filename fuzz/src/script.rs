@@ -76,6 +76,8 @@ pub enum Step {
     Disk(DiskMode),
     /// Runs one waiting disk job, perhaps failing at a step.
     DiskJob(u8, Option<u8>),
+    /// An operator picks a request, a queue or a client for it, and a second queue or a number, with some text.
+    Operate(u8, u8, u8, String),
     /// `kill -9` after this many steps of each waiting disk job, and a start.
     Crash(u8),
     /// A clean stop, and a start.

@@ -3,6 +3,7 @@
 //! It checks all along that the router's output is valid MQTT, that its log lines are text, and that it comes to rest.
 
 mod neighbour;
+mod operator;
 mod steps;
 
 use std::time::Duration;
@@ -49,6 +50,11 @@ impl Rig {
         let (clients, jobs) = Default::default();
         let (tampering, disk_mode) = (Tampering::None, DiskMode::Working);
         Self { router, disk, tampering, settings, now, starts: 0, clients, jobs, disk_mode }
+    }
+
+    /// The map of the network.
+    pub(crate) fn map(&mut self) -> spinetail_core::inspect::NetworkMap {
+        self.router.map(self.now)
     }
 
     /// Forgets the router, and starts another on what is on the disk.

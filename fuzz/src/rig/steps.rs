@@ -119,6 +119,7 @@ impl Rig {
                     self.run_job(index, fail_at.and_then(|step| usize::from(step).checked_rem(steps)));
                 }
             }
+            Step::Operate(request, one, other, ref text) => self.operate(request, one, other, text),
             Step::Crash(steps) => {
                 for job in &mut self.jobs {
                     let _ = self.disk.run(&mut job.ops, Some(usize::from(steps % 8)));

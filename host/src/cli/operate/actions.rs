@@ -28,7 +28,7 @@ pub(in crate::cli) struct Consent {
 
 #[derive(Debug, clap::Subcommand)]
 pub(in crate::cli) enum Switch {
-    /// Connect at once, and send what has queued
+    /// Connect, and send what has queued
     #[command(alias = "resume")]
     Enable(Target),
     /// Send nothing more, and keep queueing

@@ -78,6 +78,7 @@ fn a_disabled_connector_queues_until_it_is_enabled(binary: Binary) {
 
     assert_eq!(shell.text(&["connector", "disable", "c0"]), "connector \"c0\" is disabled\n");
     site.await_routes(&[]);
+    shell.text(&["reload"]);
     publish(&site, "t", numbered(0..6));
     shell.await_row(&["links"], json!({"state": "disabled", "messages": 6}));
     assert_eq!(cells(&shell.text(&["links"]), "hub")[1..3], ["disabled", "connector c0"]);

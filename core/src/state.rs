@@ -21,7 +21,7 @@ use crate::{
     queue::{QueueId, QueueKey, Queues},
     random::Random,
     session::{Cargo, Groups, Parcel, Replay, Sessions, Will},
-    topics::{Retained, Role, Subscriber, Subscriptions},
+    topics::{Retained, Subscriber, Subscriptions},
 };
 
 #[derive(Debug)]
@@ -216,7 +216,7 @@ impl State {
                 }
                 if let Some(session) = self.sessions.get_mut(key) {
                     (session.expiry, session.absent_since) = (expiry, absent_since);
-                    session.owner = user.map(|user| self.access.owner(user));
+                    session.owner = user.map(|user| self.access.owner(user).into());
                 }
             }
             Entry::Subscribe { filter, options, id, .. } => {
@@ -317,8 +317,7 @@ impl State {
         let Some(group) = self.groups.get_mut(key) else { return };
         change(group);
         if let Some((_, filter)) = split_shared(&group.name) {
-            self.subscriptions
-                .insert(filter, Subscriber { queue: key, role: Role::Group, options: group.options(), id: None });
+            self.subscriptions.insert(filter, Subscriber::group(key, group.options()));
         }
     }
 

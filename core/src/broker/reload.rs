@@ -63,7 +63,7 @@ pub(crate) fn reconfigure(broker: &mut Broker, mut new: Settings) -> Vec<&'stati
             timers.advance(Timer::Queue(key), now);
         }
         let Some(session) = state.sessions.get_mut(key) else { continue };
-        session.owner = session.owner.as_ref().map(|owner| state.access.owner(&owner.name));
+        session.owner = session.owner.as_ref().map(|owner| state.access.owner(&owner.name).into());
         if let Some(user) = session.user().filter(|_| session.connection.is_some()) {
             state.access.users[user as usize].connections += 1;
         }

@@ -54,7 +54,7 @@ impl<'a> Dealer<'a> {
                 continue;
             };
             self.subscription_ids.clear();
-            if let Some(id) = member.id {
+            if let Some(id) = member.id() {
                 put_subscription_id(&mut self.subscription_ids, id);
             }
             let retain = item.message.retain && member.options.retain_as_published;

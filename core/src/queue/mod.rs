@@ -12,10 +12,13 @@ mod shelf;
 mod span;
 
 use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
-use core::ops::{Index, IndexMut, Range};
+use core::{
+    hash::BuildHasher,
+    ops::{Index, IndexMut, Range},
+};
 
 pub(crate) use backlog::{Backlog, Taken};
-use hashbrown::HashMap;
+use hashbrown::HashTable;
 pub(crate) use limits::Trimmed;
 pub(crate) use line::{Head, Line};
 pub(crate) use segments::{Health, ListedFile, Segment, Segments};
@@ -147,7 +150,8 @@ impl Queue {
 #[derive(Debug)]
 pub(crate) struct Queues {
     slots: Slab<Queue>,
-    by_id: HashMap<QueueId, QueueKey, SeededHash>,
+    by_id: HashTable<QueueKey>,
+    hash: SeededHash,
     rules: Vec<QueueRule>,
     cached_bytes: usize,
     cache_limit: usize,
@@ -165,7 +169,8 @@ impl Queues {
     pub(crate) fn new(settings: &Settings, hash: SeededHash) -> Self {
         Self {
             slots: Slab::new(),
-            by_id: HashMap::with_hasher(hash),
+            by_id: HashTable::new(),
+            hash,
             rules: settings.queue_rules.clone(),
             cached_bytes: 0,
             cache_limit: settings.store.cache_bytes,
@@ -192,7 +197,7 @@ impl Queues {
 
     #[inline]
     pub(crate) fn find(&self, id: QueueId) -> Option<QueueKey> {
-        self.by_id.get(&id).copied()
+        self.by_id.find(self.hash.hash_one(id), |key| self[*key].id == id).copied()
     }
 
     pub(crate) fn get_mut(&mut self, key: QueueKey) -> Option<&mut Queue> {
@@ -218,7 +223,7 @@ impl Queues {
 
     /// Finds the queue, or makes it.
     pub(crate) fn open(&mut self, id: QueueId, durable: bool) -> QueueKey {
-        let key = *self.by_id.entry(id).or_insert_with(|| {
+        let key = self.find(id).unwrap_or_else(|| {
             let queue = Queue {
                 id,
                 durable,
@@ -236,7 +241,9 @@ impl Queues {
                 replaying: false,
                 rule: None,
             };
-            QueueKey(self.slots.insert(queue) as u32)
+            let key = QueueKey(self.slots.insert(queue) as u32);
+            let rehash = |key: &QueueKey| self.hash.hash_one(self.slots[key.index()].id);
+            *self.by_id.insert_unique(rehash(&key), key, rehash).get()
         });
         self[key].durable |= durable;
         key
@@ -259,7 +266,9 @@ impl Queues {
     pub(crate) fn remove(&mut self, key: QueueKey) {
         self.change_line(key, |line, _| *line = Line::default());
         let mut queue = self.slots.remove(key.index());
-        self.by_id.remove(&queue.id);
+        if let Ok(entry) = self.by_id.find_entry(self.hash.hash_one(queue.id), |found| *found == key) {
+            entry.remove();
+        }
         if let Some(backlog) = queue.backlog.if_used() {
             backlog.clear(&mut self.segments);
         }

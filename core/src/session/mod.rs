@@ -44,7 +44,7 @@ pub(crate) struct Will {
 pub(crate) struct Session {
     /// See [`scoped_client_id`](crate::access::scoped_client_id).
     pub(crate) client_id: EcoString,
-    pub(crate) owner: Option<Owner>,
+    pub(crate) owner: Option<Box<Owner>>,
     pub(crate) subscriptions: u32,
     /// Seconds that the client asked it to outlive its connection. A persistent MQTT 3 session has no such limit.
     pub(crate) expiry: Option<u32>,

@@ -14,7 +14,6 @@ use crate::{
     queue::{Queue, QueueKey},
     session::{Awaiting, Cargo, Replay, Session},
     state::State,
-    topics::Subscriber,
 };
 
 /// Entries share records of about this size.
@@ -121,12 +120,12 @@ fn encode(state: &State, stamp: Stamp, id: FileId) -> Vec<u8> {
 fn put_session(out: &mut Writer, state: &State, key: QueueKey, queue: &Queue, session: &Session) {
     let queue = queue.id;
     out.put(&session.entry(queue));
-    for (filter, Subscriber { options, id, .. }) in state.subscriptions.of(key) {
-        out.put(&Entry::Subscribe { queue, filter: &filter, options, id });
+    for (filter, subscriber) in state.subscriptions.of(key) {
+        out.put(&Entry::Subscribe { queue, filter: &filter, options: subscriber.options, id: subscriber.id() });
     }
     for group in session.groups.iter().filter_map(|group| state.groups.get(*group)) {
-        if let Some(Subscriber { options, id, .. }) = group.member(key) {
-            out.put(&Entry::Subscribe { queue, filter: &group.name, options, id });
+        if let Some(member) = group.member(key) {
+            out.put(&Entry::Subscribe { queue, filter: &group.name, options: member.options, id: member.id() });
         }
     }
     if let Some(stored) = state.bridged.get(&key) {

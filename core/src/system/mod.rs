@@ -78,7 +78,11 @@ fn wishes(parts: &Parts, key: QueueKey) -> Vec<Wish> {
     let own = state.subscriptions.of(key).map(|(filter, subscriber)| Wish { filter, subscriber, group: None });
     let shared = session.groups.iter().filter_map(|group_key| {
         let group = state.groups.get(*group_key)?;
-        Some(Wish { filter: split_shared(&group.name)?.1.into(), subscriber: group.member(key)?, group: Some(*group_key) })
+        Some(Wish {
+            filter: split_shared(&group.name)?.1.into(),
+            subscriber: group.member(key)?,
+            group: Some(*group_key),
+        })
     });
     own.chain(shared).filter(|wish| is_system(wish.filter.as_bytes())).collect()
 }
@@ -148,7 +152,7 @@ pub(crate) fn update(parts: &mut Parts) {
         parts.system.figures_due = now + interval(parts);
     } else {
         values.extend(old.iter().filter(|(topic, _)| !values::is_state(topic)).map(|(a, b)| (a.clone(), b.clone())));
-        parts.system.unsettled = unsettled.extract_if(.., |topic| !values::is_state(topic)).collect();
+        (unsettled, parts.system.unsettled) = unsettled.into_iter().partition(|topic| values::is_state(topic));
     }
     // An empty payload says that a topic is gone.
     let change = |topic: &String| (topic.clone(), values.get(topic).cloned().unwrap_or_default());
@@ -180,7 +184,7 @@ fn send(parts: &mut Parts, key: QueueKey, wishes: &[Wish], values: &Values, is_r
         tag.clear();
         for Wish { subscriber, .. } in wishes.iter().filter(|wish| matches(wish.filter.as_bytes(), topic.as_bytes())) {
             (is_wanted, retain) = (true, retain || subscriber.options.retain_as_published);
-            subscriber.id.into_iter().for_each(|id| put_subscription_id(&mut tag, id));
+            subscriber.id().into_iter().for_each(|id| put_subscription_id(&mut tag, id));
         }
         if is_wanted && state.access.may_receive(session, topic.as_bytes()) {
             let message = Message::bare(QoS::AtMostOnce, now, topic.as_bytes(), value.as_bytes());

@@ -100,11 +100,11 @@ impl Matches {
             self.found.extend(subscribers.iter().filter(wanted));
         });
         if self.filters.len() > 1 {
-            self.found.sort_unstable_by_key(|subscriber| (subscriber.queue, subscriber.id));
+            self.found.sort_unstable_by_key(|subscriber| (subscriber.queue, subscriber.id()));
         }
-        for Subscriber { queue, role, options, id } in self.found.drain(..) {
+        for subscriber @ Subscriber { queue, role, options, .. } in self.found.drain(..) {
             let start = self.tags.len() as u32;
-            if let Some(id) = id {
+            if let Some(id) = subscriber.id() {
                 put_subscription_id(&mut self.tags, id);
             }
             let (qos, end) = (options.qos, self.tags.len() as u32);

@@ -4,7 +4,10 @@
 //! Nothing recurses, since a filter may have thousands of levels.
 
 use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
-use core::hash::{BuildHasher, Hasher};
+use core::{
+    hash::{BuildHasher, Hasher},
+    num::NonZeroU32,
+};
 
 use ecow::EcoString;
 use hashbrown::HashTable;
@@ -32,12 +35,21 @@ pub(crate) struct Subscriber<K = QueueKey> {
     pub(crate) queue: K,
     pub(crate) role: Role,
     pub(crate) options: SubscriptionOptions,
-    pub(crate) id: Option<u32>,
+    id: Option<NonZeroU32>,
 }
 
 impl<K> Subscriber<K> {
     pub(crate) fn session(queue: K, options: SubscriptionOptions, id: Option<u32>) -> Self {
-        Self { queue, role: Role::Session, options, id }
+        Self { queue, role: Role::Session, options, id: id.and_then(NonZeroU32::new) }
+    }
+
+    pub(crate) fn group(queue: K, options: SubscriptionOptions) -> Self {
+        Self { queue, role: Role::Group, options, id: None }
+    }
+
+    /// Its Subscription Identifier.
+    pub(crate) fn id(&self) -> Option<u32> {
+        self.id.map(NonZeroU32::get)
     }
 
     /// Takes each message as it was published.
@@ -58,6 +70,8 @@ struct Node<K> {
     level: EcoString,
     /// The children `+` and `#`.
     wildcards: [NodeKey; 2],
+    /// Tells a node from a free slot, which would otherwise take another word.
+    _niche: bool,
     /// The number of other children.
     literals: u32,
     /// The number of its subscribers that are sessions.
@@ -74,6 +88,7 @@ impl<K> Node<K> {
             parent,
             level: level.into(),
             wildcards: [ROOT; 2],
+            _niche: false,
             literals: 0,
             sessions: 0,
             lately: 0,

@@ -58,6 +58,7 @@ fn serve(runtime: Runtime, options: Options) -> Result<(), Error> {
     open_files::raise_limit();
     let broker = blueprint.build()?;
     service::ready();
+    process::resident::release_start_up_code();
     broker.run()
 }
 

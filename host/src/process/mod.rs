@@ -4,6 +4,7 @@ mod crew;
 pub(crate) mod log;
 mod log_queue;
 pub(crate) mod open_files;
+pub(crate) mod resident;
 pub(crate) mod service;
 pub(crate) mod signals;
 

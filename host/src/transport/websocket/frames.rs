@@ -171,7 +171,8 @@ pub(super) fn write<'a>(
 fn apply_mask(mask: [u8; 4], bytes: &mut [u8]) {
     if mask != [0; 4] {
         let (words, rest) = bytes.as_chunks_mut();
-        words.iter_mut().for_each(|word| *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask)).to_ne_bytes());
-        rest.iter_mut().zip(mask).for_each(|(byte, mask)| *byte ^= mask);
+        let wide = u128::from_ne_bytes(std::array::from_fn(|index| mask[index % 4]));
+        words.iter_mut().for_each(|word| *word = (u128::from_ne_bytes(*word) ^ wide).to_ne_bytes());
+        rest.iter_mut().zip(wide.to_ne_bytes()).for_each(|(byte, mask)| *byte ^= mask);
     }
 }

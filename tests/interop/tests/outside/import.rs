@@ -210,7 +210,7 @@ fn retained_values_keep_their_qos_and_properties_and_outnumber_mosquittos_queue(
 
     let (mosquitto, broker) = (Mosquitto::start("max_queued_messages 1000"), binary.start());
     Client::connect(mosquitto.address(), V5, Connect::new("a")).publish_all(sent.iter().cloned().chain([expiring]));
-    let mut copy = copy(&broker, mosquitto.address(), "", &[]);
+    let mut copy = copy(&broker, mosquitto.address(), "", &["-t", "+/#"]);
     copy.expect_success();
     copy.log().expect(&["copied 4502 of 4502", "1500 at QoS 0, 1501 at QoS 1 and 1501 at QoS 2"]);
 
@@ -251,7 +251,21 @@ fn a_source_that_has_more_values_than_it_sends_fails_the_copy(binary: Binary) {
     copy(&broker, mosquitto.address(), "", &[]).expect_failure(&["copied 0 of 0", "more values than it sent"]);
 }
 
+fn values_that_have_expired_are_not_taken_for_lost_ones(binary: Binary) {
+    let (mosquitto, broker) = (Mosquitto::start("sys_interval 1"), binary.start());
+    let mut client = Client::connect(mosquitto.address(), V5, Connect::new("a"));
+    let brief = |number| Publish::new(format!("$SYS/broker/connection/{number}/state"), "1").qos(1).retain();
+    client.publish_all(numbered(0..50).map(|number| brief(number).with(Property::MessageExpiry(1))));
+    // Mosquitto counts them until a subscription finds that they have expired. Its uptime comes every second or two.
+    client.subscribe("$SYS/broker/uptime", 0);
+    std::iter::repeat_with(|| client.consume()).take(4).for_each(drop);
+    let mut copy = copy(&broker, mosquitto.address(), "", &[]);
+    copy.expect_success();
+    copy.log().expect(&["copied 0 of 0"]);
+}
+
 on_every_binary!(
+    values_that_have_expired_are_not_taken_for_lost_ones,
     the_same_logins_and_topics_are_allowed_and_denied,
     without_allow_anonymous_a_client_needs_its_password,
     a_certificate_supplies_the_name_and_its_rights,

@@ -3,6 +3,7 @@
 //! A broker may silently drop most of what one wildcard subscription brings at QoS 1 and 2. So the topics are listed
 //! first, at QoS 0, and the values are then fetched by name, which also shows any that is missing.
 
+mod count;
 mod list;
 mod reader;
 
@@ -25,8 +26,6 @@ use crate::{
     error::Error,
 };
 
-/// Where Mosquitto states how many values it has, those under `$SYS` included.
-const STATED_COUNT: &str = "$SYS/broker/retained messages/count";
 /// How many topics are named as not copied.
 const MAX_NAMED: u64 = 20;
 const PROGRESS_PERIOD: Duration = Duration::from_secs(10);
@@ -69,8 +68,9 @@ pub(super) fn copy(options: &Options) -> Result<ExitCode, Error> {
 
     let list = list(&mut reader, &filters)?;
     let listed = list.count();
-    let unseen = if filters == ["#"] { unseen(&mut reader, listed)? } else { 0 };
-    say(format_args!("found {listed} retained values"));
+    let unseen = if filters == ["#"] { count::unseen(&mut reader, listed)? } else { None };
+    let doubt = if unseen.is_none() { ", and have no count from the source to compare that with" } else { "" };
+    say(format_args!("found {listed} retained values{doubt}"));
 
     let (mut target, mut tally) = (connect_to_destination()?, Tally::default());
     if reader.client.version() != Version::V5 || target.version() != Version::V5 {
@@ -90,7 +90,7 @@ pub(super) fn copy(options: &Options) -> Result<ExitCode, Error> {
     let copied = at_0 + at_1 + at_2 - lost;
     let sent = format!("sent {at_0} at QoS 0, {at_1} at QoS 1 and {at_2} at QoS 2, with {bytes} bytes of payload");
     print(&[format!("copied {copied} of {listed} retained values; {sent}")])?;
-    if unseen > 0 {
+    if let Some(unseen @ 1..) = unseen {
         return Err(usage(format!(
             "the source says that it has {unseen} more values than it sent; set max_queued_messages 0 in Mosquitto, and \
              check the user's rights; if the others start with $ or have just been deleted, -t '+/#' skips this check"
@@ -122,22 +122,6 @@ fn list(reader: &mut Reader<'_>, filters: &[String]) -> Result<List, Error> {
         reader.scan(filter, |value| if is_new(&value.topic) { list.push(value) } else { Ok(()) })?;
     }
     Ok(list)
-}
-
-/// How many more values than the `listed` ones the source says that it has, if it says so.
-fn unseen(reader: &mut Reader<'_>, listed: u64) -> Result<u64, Error> {
-    let (mut seen, mut stated) = (listed, 0_u64);
-    let scanned = reader.scan("$SYS/#", |value| {
-        seen += 1;
-        if value.topic == STATED_COUNT {
-            stated = String::from_utf8_lossy(&value.payload).parse().unwrap_or(0);
-        }
-        Ok(())
-    });
-    match scanned {
-        Err(Error::Client(error)) if error.fault.leaves_connection_open() => Ok(0),
-        scanned => scanned.map(|()| stated.saturating_sub(seen)),
-    }
 }
 
 /// Gives the values that were sent at QoS 0, of which the target has said nothing.

@@ -80,16 +80,22 @@ impl Reader<'_> {
         }
     }
 
+    /// Lets `time` pass, and keeps the connection alive.
+    pub(super) fn pass(&mut self, time: Duration) -> Result<(), Error> {
+        Reader { client: self.client, silence: time }.next(|_| false).map(drop)
+    }
+
     /// The next wanted value, or `None` after a silence. Live messages do not break one, and a broker that has only
     /// stalled does not make one: it must answer a ping first.
     fn next(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<Option<Message>, Error> {
         for is_last_half in [false, true] {
-            let start = Instant::now();
-            while let Some(left) = (self.silence / 2).checked_sub(start.elapsed()) {
+            let (start, mut time) = (Instant::now(), Some(self.silence / 2));
+            while let Some(left) = time {
                 let message = self.client.receive(left)?;
                 if message.as_ref().is_some_and(|message| message.retain && is_wanted(&message.topic)) {
                     return Ok(message);
                 }
+                time = (self.silence / 2).checked_sub(start.elapsed());
             }
             if !is_last_half {
                 self.client.ping()?;

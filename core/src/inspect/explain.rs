@@ -17,6 +17,7 @@ use crate::{
     network::{ADDRESS_PREFIX, is_local},
     queue::QueueKey,
     state::State,
+    system::is_system,
     topics::Role,
 };
 
@@ -49,7 +50,8 @@ impl Askers {
 
     fn add_subscribers(&mut self, state: &State, topic: &[u8], with_routers: bool) {
         state.subscriptions.find_filters(topic, |filter, subscribers| {
-            for subscriber in subscribers.iter().filter(|it| with_routers || it.role != Role::Router) {
+            let subscribers = subscribers.iter().filter(|it| with_routers || it.role != Role::Router);
+            for subscriber in subscribers.filter(|it| !is_system(topic) || state.queues[it.queue].exit.is_none()) {
                 self.add(state, subscriber.queue, filter, subscriber.options.qos);
             }
         });
@@ -133,10 +135,6 @@ fn recipient(
         path: peer.into_iter().flat_map(|peer| path::names(&peer.way.path)).map(String::from).collect(),
         withheld: withheld.map(String::from),
     }
-}
-
-fn is_system(topic: &[u8]) -> bool {
-    topic.split(|byte| *byte == b'/').next() == Some(b"$SYS")
 }
 
 fn permissions(state: &State, topic: &[u8], user: &str, client_id: &str) -> Result<Vec<Permission>, Refusal> {

@@ -148,5 +148,10 @@ pub(super) fn states(parts: &Parts) -> Values {
     let links = links.map(|peer| ("links", &*peer.name, peer.direct_link().is_some()));
     let routers = network.iter().filter(|peer| peer.is_known()).map(|peer| ("routers", &*peer.name, peer.way.live));
     let value = |(kind, name, is_up)| (topic(&format!("{kind}/{name}/state")), u8::from(is_up).to_string());
-    bridges.chain(links).chain(routers).map(value).filter(|(topic, _)| validate_name(topic.as_bytes()).is_ok()).collect()
+    bridges
+        .chain(links)
+        .chain(routers)
+        .map(value)
+        .filter(|(topic, _)| validate_name(topic.as_bytes()).is_ok())
+        .collect()
 }

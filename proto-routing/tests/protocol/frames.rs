@@ -41,6 +41,13 @@ impl Parts {
         let envelope = Envelope { origin: router, destination, trail, hops: a as u8, waited_ms: b, cargo: rest };
         let reach = [Reach::Gone, Reach::Away, Reach::Live][d as usize % 3];
         let missing = q.then_some(d as u32);
+        let condition = [Condition::Down, Condition::Up, Condition::Paused][c as usize % 3];
+        let (round_trip_ms, away_ms, mut readings) = (a as u32, r.then_some(b), Vec::new());
+        let reading =
+            Reading { condition, round_trip_ms, away_ms, messages: a, bytes: b, backlog_messages: c, backlog_bytes: d };
+        self.relays.iter().for_each(|neighbour| Report::put_entry(&mut readings, neighbour, &reading));
+        let report = Report { asker: destination, router, taken_ms: a, readings: &readings };
+        assert!(report.entries().eq(self.relays.iter().map(|neighbour| (&**neighbour, reading))));
         check(&[
             Frame::Hello { versions: (a as u16, b as u16), rest },
             Frame::Proof(rest),
@@ -59,6 +66,8 @@ impl Parts {
             Frame::Paused,
             Frame::Resume,
             Frame::Receipt(Receipt { origin: router, destination, trail, applied: after, missing }),
+            Frame::Survey(Survey { asker: destination, router, hops_left: d as u8 }),
+            Frame::Report(report),
         ]);
     }
 
@@ -200,4 +209,17 @@ fn qos_3_an_unknown_kind_and_a_value_with_no_clock_are_malformed() {
     for flags in [0b11, 0b1100, 0b1000] {
         assert_eq!(messages(&[&[flags][..], &[0; 14]].concat()), [None], "{flags:#b}");
     }
+}
+
+#[test]
+fn a_report_that_is_too_long_or_ends_inside_a_reading_is_malformed() {
+    let is_read = |readings: &[u8]| {
+        let mut bytes = Vec::new();
+        Frame::Report(Report { asker: "a", router: "b", taken_ms: 0, readings }).encode(&mut bytes);
+        Frame::decode(&bytes[4..]).is_ok()
+    };
+    let mut one = Vec::new();
+    Report::put_entry(&mut one, "c", &Reading::default());
+    let most = Report::MAX_BYTES / one.len();
+    assert_eq!([&one.repeat(most), &one.repeat(most + 1), &one[..one.len() - 1]].map(is_read), [true, false, false]);
 }

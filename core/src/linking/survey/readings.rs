@@ -4,12 +4,7 @@ use alloc::collections::BTreeMap;
 
 use spinetail_proto_routing::{Condition, Reading, path};
 
-use crate::{
-    broker::Parts,
-    clock::Time,
-    inspect::queues::backlog,
-    network::PeerKey,
-};
+use crate::{broker::Parts, clock::Time, inspect::queues::backlog, network::PeerKey};
 
 /// This router's own readings are not taken more often, however many ask.
 const FRESH_MS: u64 = 500;

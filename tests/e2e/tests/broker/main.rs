@@ -25,5 +25,6 @@ mod size_limits;
 mod slow_subscribers;
 mod stopping;
 mod subscribing;
+mod system_topics;
 mod topic_aliases;
 mod wills;

@@ -59,3 +59,33 @@ fn what_a_wiped_relay_held_is_sent_again_by_its_origin() {
     links[1].restore();
     subscriber.expect(numbered(0..50));
 }
+
+#[test]
+fn a_router_restored_from_a_live_backup_rejoins_and_numbers_new_messages_afresh_in_both_directions() {
+    let (mut site, link, hub) = site_and_hub(MIO, TOKIO);
+    let mut subscriber = hub.subscriber(V5, "s", "up", 2);
+    site.absent_subscriber(V5, "s", "down", 2);
+    site.await_interest("hub", 1);
+    hub.await_interest("site", 1);
+    hub.publish_numbered("down", 2, 0..10);
+    hub.await_queued("rt$site@hub", 0);
+    isolate(&site, &link);
+    site.publish_numbered("up", 2, 0..20);
+    site.command(&["backup", "copy"]).expect_success();
+
+    // The original goes on in the same epoch, with numbers that the copy will use again.
+    link.restore();
+    site.publish_numbered("up", 2, 20..50);
+    numbered(0..50).for_each(|text| assert_eq!(subscriber.consume().text(), text));
+    hub.publish_numbered("down", 2, 10..20);
+    hub.await_queued("rt$site@hub", 0);
+
+    let copied = std::fs::read_dir(site.setup().dir().join("copy")).unwrap().map(Result::unwrap);
+    let read = |file: std::fs::DirEntry| (site.data_dir().join(file.file_name()), std::fs::read(file.path()).unwrap());
+    let files: Vec<_> = copied.map(read).collect();
+    site.restore(&files);
+    site.publish_numbered("up", 2, 50..60);
+    subscriber.expect(numbered(50..60));
+    hub.publish_numbered("down", 2, 20..30);
+    site.resume(V5, "s").expect(numbered(0..10).chain(numbered(20..30)));
+}

@@ -86,6 +86,10 @@ impl Storm<'_> {
                 self.run.publish(router, subject, qos, addressee);
             }
         }
+        // Surveys must cross any fault, and disturb no stream.
+        if self.step.is_multiple_of(3) {
+            self.run.world.operate(self.run.sites[router].node, |router, now| router.map(now));
+        }
         let Run { plan, random, .. } = &mut *self.run;
         let longest = if random.chance(0.05) { Duration::from_secs(10) } else { plan.pace / random.pick(&[1, 1, 20]) };
         let pause = random.up_to(longest);

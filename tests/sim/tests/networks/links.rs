@@ -99,7 +99,7 @@ fn a_connector_that_is_off_keeps_its_messages_until_it_is_on() {
     s.at(site).set_connector(0, false);
     s.publish_all("t", 0..5, 10);
     s.advance(60 * MINUTE);
-    assert_eq!(s.at(hub).numbers(), []);
+    assert_eq!(s.at(hub).numbers(), [0; 0]);
     s.at(site).set_connector(0, true);
     assert_eq!(s.at(hub).numbers(), all(0..5));
 }

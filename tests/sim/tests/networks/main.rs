@@ -2,9 +2,11 @@
 
 mod flow;
 mod links;
+mod map;
 mod queues;
 mod routes;
 mod streams;
+mod system_topics;
 mod values;
 
 use std::{ops::Range, time::Duration};

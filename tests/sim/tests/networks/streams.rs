@@ -67,7 +67,7 @@ fn what_a_relay_takes_with_it_is_sent_again_and_its_late_copy_is_ignored() {
     s.at(b).start();
     s.advance(MINUTE);
     assert_eq!(s.waiting("rt$d@b"), 0);
-    assert_eq!(s.at(d).numbers(), []);
+    assert_eq!(s.at(d).numbers(), [0; 0]);
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn after_a_power_cut_a_will_waits_for_its_delay_from_the_restart() {
     s.advance(5 * HOUR);
     s.start();
     s.advance(HOUR - 10 * SECOND);
-    assert_eq!(s.wake("watcher"), []);
+    assert_eq!(s.wake("watcher"), [0; 0]);
     s.advance(10 * SECOND);
     assert_eq!(s.wake("watcher"), [7]);
 }
@@ -140,5 +140,5 @@ fn after_a_week_an_mqtt_3_session_ends_and_its_messages_stay_as_dead_letters() {
     assert!(s.events().contains(&Event::SessionTimedOut { client: "device".into(), messages: 5 }));
     s.restart(Halt::PowerCut);
     assert_eq!((s.stats().sessions, s.stats().dead_letters), (0, 5));
-    assert_eq!(s.wake("device"), []);
+    assert_eq!(s.wake("device"), [0; 0]);
 }

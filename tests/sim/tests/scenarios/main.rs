@@ -1,5 +1,6 @@
 //! Scripted tests of what takes hours, or a broken disk.
 
+mod backups;
 mod damage;
 mod disk_use;
 mod expiry;

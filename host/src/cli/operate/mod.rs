@@ -101,7 +101,7 @@ pub(super) enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-    /// Turn a connector on or off, until its schedule, a change of its settings or the next start
+    /// Turn a connector on or off, until its schedule, a reload or a start says otherwise
     #[command(subcommand)]
     Connector(Switch),
     /// Turn a bridge on or off, until the next reload or start

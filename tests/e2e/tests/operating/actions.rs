@@ -78,7 +78,6 @@ fn a_disabled_connector_queues_until_it_is_enabled(binary: Binary) {
 
     assert_eq!(shell.text(&["connector", "disable", "c0"]), "connector \"c0\" is disabled\n");
     site.await_routes(&[]);
-    shell.text(&["reload"]);
     publish(&site, "t", numbered(0..6));
     shell.await_row(&["links"], json!({"state": "disabled", "messages": 6}));
     assert_eq!(cells(&shell.text(&["links"]), "hub")[1..3], ["disabled", "connector c0"]);
@@ -87,6 +86,11 @@ fn a_disabled_connector_queues_until_it_is_enabled(binary: Binary) {
 
     assert_eq!(shell.json(&["connector", "enable", "c0"]), json!({"connector": "c0", "enabled": true}));
     subscriber.expect(numbered(0..6));
+
+    shell.text(&["connector", "disable", "c0"]);
+    site.await_routes(&[]);
+    shell.text(&["reload"]);
+    site.await_routes(&["hub"]);
 }
 
 fn an_unknown_name_is_an_error_that_names_it(binary: Binary) {

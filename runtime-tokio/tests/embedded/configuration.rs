@@ -99,3 +99,19 @@ async fn the_reload_command_reads_the_file_again_and_keeps_what_the_code_has_add
     broker.client().login("filed", "new").publisher().await.unwrap().publish("a", "still here").await.unwrap();
     assert_eq!(next(&mut coded).await, "still here");
 }
+
+#[tokio::test]
+async fn an_operators_commands_see_the_clients_in_the_process() {
+    let directory = tempfile::tempdir().unwrap();
+    let broker = Broker::in_directory(directory.path()).start().await.unwrap();
+    let _subscriber = broker.client().id("insider").subscribe("a").await.unwrap();
+    let ask = |command| {
+        let mut program = Command::new(env!("CARGO_BIN_EXE_spinetail"));
+        let output = program.args([command, "--json", "--data-dir"]).arg(directory.path()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    ask("status");
+    let connections = ask("connections");
+    assert!(connections.contains("insider") && connections.contains("(in process)"), "{connections}");
+}

@@ -29,7 +29,7 @@ impl Inspector<'_> {
         Status {
             name: parts.settings.name.clone(),
             uptime_ms: parts.age_ms(report.started),
-            ready: store.state == StoreState::Ok && !self.0.stopping,
+            ready: self.is_ready(),
             connections: parts.connections.online.iter().sum::<usize>() as u64,
             sessions: stats.sessions as u64,
             subscriptions,
@@ -46,6 +46,11 @@ impl Inspector<'_> {
             buffered_bytes: stats.buffered_bytes as u64,
             store,
         }
+    }
+
+    /// Whether it can store messages, and is not stopping. This takes no walk.
+    pub fn is_ready(self) -> bool {
+        self.store().state == StoreState::Ok && !self.0.stopping
     }
 
     /// The store's part of the status, which takes no walk.

@@ -47,6 +47,11 @@ impl Operator {
         self.ask(request)?.try_into().map_err(other)
     }
 
+    /// Whether the broker can store messages. Unlike the status, this costs the same however many sessions there are.
+    pub fn is_ready(&self) -> bool {
+        self.remote.clone().with_router(|router, _| router.inspect().is_ready()).unwrap_or(false)
+    }
+
     /// Has the configuration and the certificates read again. At any error the old ones still hold.
     pub fn reload(&self) -> Result<Reloaded, Refusal> {
         let outcome = self.reloads.request().recv().map_err(|_| stopping())?;

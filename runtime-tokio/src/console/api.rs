@@ -50,9 +50,11 @@ fn monitoring(api: &mut Api) {
     api.operation("/healthz", None, "The process runs").gives_as::<String>("text/plain").get(async || "ok\n");
     api.operation("/readyz", None, "The router answers and can store messages; otherwise 503")
         .gives_as::<String>("text/plain")
-        .get(async |State(inquirer): State<Inquirer>| match inquirer.is_ready().await {
-            true => Ok("ready\n"),
-            false => Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "not ready; \"spinetail status\" says why")),
+        .get(async |State(inquirer): State<Inquirer>| {
+            match inquirer.with(|operator| Ok(operator.is_ready())).await? {
+                true => Ok("ready\n"),
+                false => Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "not ready; \"spinetail status\" says why")),
+            }
         });
     api.operation("/metrics", Some(ReadOnly), "Metrics for Prometheus")
         .gives_as::<String>("text/plain")

@@ -20,24 +20,25 @@ pub(super) async fn export(inquirer: Inquirer, queue: String) -> Result<Response
         let inquirer = inquirer.clone();
         async move { inquirer.get::<Messages>(query).await }
     };
-    let first = page(0).await?;
-    // What arrives meanwhile is left out, or the export of a growing queue would never end.
+    let mut first = page(0).await?;
     let end = first.end;
+    first.stop_at(end);
     let rest = stream::try_unfold(first.next, move |next| {
-        let asked = next.filter(|&from| from < end).map(&page);
+        let asked = next.map(&page);
         async move {
             let Some(asked) = asked else { return Ok::<_, BoxError>(None) };
-            let page = asked.await?;
-            Ok(Some((lines(&page, end)?, page.next)))
+            let mut page = asked.await?;
+            page.stop_at(end);
+            Ok(Some((lines(&page)?, page.next)))
         }
     });
-    let body = Body::from_stream(stream::iter([lines(&first, end)]).chain(rest));
+    let body = Body::from_stream(stream::iter([lines(&first)]).chain(rest));
     Ok(([(CONTENT_TYPE, MEDIA_TYPE), (CONTENT_DISPOSITION, "attachment")], body).into_response())
 }
 
-fn lines(page: &Messages, end: u64) -> Result<Vec<u8>, BoxError> {
+fn lines(page: &Messages) -> Result<Vec<u8>, BoxError> {
     let mut lines = Vec::new();
-    for message in page.items.iter().filter(|message| message.number < end) {
+    for message in &page.items {
         serde_json::to_writer(&mut lines, message)?;
         lines.push(b'\n');
     }

@@ -1,34 +1,25 @@
 //! Asks the broker without holding up the console's thread, and bounds how much is asked at once.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
-use spinetail_core::inspect::{Answer, Query, Refusal, Request, Status};
+use spinetail_core::inspect::{Answer, Refusal, Request};
 use spinetail_host::Operator;
-use tokio::{
-    sync::{Mutex, Semaphore},
-    task,
-};
+use tokio::{sync::Semaphore, task};
 
 use super::failure::Failure;
 
 /// Each takes a thread while it waits.
 const MAX_QUESTIONS: usize = 8;
-/// Anybody may ask for readiness, so the answer is kept for this long and the router is spared a flood.
-const READINESS_LIFETIME: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub(super) struct Inquirer {
     operator: Operator,
     turns: Arc<Semaphore>,
-    readiness: Arc<Mutex<Option<(Instant, bool)>>>,
 }
 
 impl Inquirer {
     pub(super) fn new(operator: Operator) -> Self {
-        Self { operator, turns: Arc::new(Semaphore::new(MAX_QUESTIONS)), readiness: Arc::default() }
+        Self { operator, turns: Arc::new(Semaphore::new(MAX_QUESTIONS)) }
     }
 
     pub(super) async fn get<T: TryFrom<Answer> + Send + 'static>(
@@ -49,16 +40,5 @@ impl Inquirer {
         // The turn goes with the thread, which a caller that has given up cannot stop.
         let outcome = task::spawn_blocking(move || (call(&operator), turn)).await;
         Ok(outcome.map_err(|_| stopping())?.0?)
-    }
-
-    pub(super) async fn is_ready(&self) -> bool {
-        let mut latest = self.readiness.lock().await;
-        match *latest {
-            Some((time, is_ready)) if time.elapsed() < READINESS_LIFETIME => is_ready,
-            _ => {
-                let is_ready = self.get::<Box<Status>>(Query::Status).await.is_ok_and(|status| status.ready);
-                latest.insert((Instant::now(), is_ready)).1
-            }
-        }
     }
 }

@@ -108,6 +108,14 @@ pub struct Messages {
     pub end: u64,
 }
 
+impl Messages {
+    /// Leaves out what came after an earlier page's `end`, so that the export of a busy queue comes to an end.
+    pub fn stop_at(&mut self, end: u64) {
+        self.items.retain(|message| message.number < end);
+        self.next = self.next.filter(|&next| next < end);
+    }
+}
+
 /// One name on one level of the topic tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -42,9 +42,8 @@ fn messages(socket: &Socket, queue: &str) -> impl Iterator<Item = Result<Message
     follow(0, move |from| {
         let mut page: Messages =
             socket.get(Query::Browse { queue: queue.into(), from, limit: MAX_PAGE, payload_bytes: None })?;
-        let end = *end.get_or_insert(page.end);
-        page.items.retain(|message| message.number < end);
-        Ok((page.items, page.next.filter(|next| *next < end)))
+        page.stop_at(*end.get_or_insert(page.end));
+        Ok((page.items, page.next))
     })
 }
 

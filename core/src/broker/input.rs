@@ -8,8 +8,9 @@ use spinetail_proto_mqtt::{
     server::{Decoded, Inbound, Outbound, Request, client_id_hint},
 };
 
-use super::{Broker, Cause, close, connect, lifecycle, outlet::Outlet, payloads, publish, share, subscribe};
+use super::{Broker, Cause, close, connect, lifecycle, outlet::Outlet, payloads, receive, share, subscribe};
 use crate::{
+    bridging,
     connection::{ConnectionKey, Pause, Phase},
     linking,
     message::SHARE_FROM_BYTES,
@@ -33,7 +34,7 @@ pub(crate) fn feed(broker: &mut Broker, key: ConnectionKey, mut bytes: &[u8], pa
         return linking::feed(broker, key, bytes);
     }
     if let Phase::Bridge(index) = connection.phase {
-        return crate::bridging::feed(broker, index as usize, key, bytes);
+        return bridging::feed(broker, index as usize, key, bytes);
     }
     if connection.pause.is_some() {
         if pace == Pace::MayPause || connection.pause == Some(Pause::Login) {
@@ -193,8 +194,8 @@ fn handle(broker: &mut Broker, key: ConnectionKey, request: Request<'_>) {
     };
     let parts = &mut broker.parts;
     let loan = match request {
-        Request::Publish(incoming) => return publish::receive(broker, key, session, &incoming),
-        Request::PubRel { packet_id } => return publish::release(parts, key, session, packet_id),
+        Request::Publish(incoming) => return receive::publish(broker, key, session, &incoming),
+        Request::PubRel { packet_id } => return receive::release(parts, key, session, packet_id),
         Request::PubAck { packet_id, reason } => {
             Outlet::with(parts, session, |outlet, queues| outlet.acknowledged(packet_id, reason, queues))
         }

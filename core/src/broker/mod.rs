@@ -1,8 +1,8 @@
 //! MQTT's behaviour: what each packet, timer and lost connection does to the router's parts.
 //!
-//! A message flows one way: `input` cuts it from the bytes, `publish` matches, admits and journals it, and `deliver`
-//! or `share` hands it to a session's `outlet`. `connect`, `subscribe` and `lifecycle` change who gets
-//! it, and `login`, `guard` and `budget` say who may.
+//! A message flows one way: `input` cuts it from the bytes, `receive` answers its sender, `publish` matches, admits and
+//! journals it, and `deliver` or `share` hands it to a session's `outlet`. `connect`, `subscribe` and `lifecycle` change
+//! who gets it, and `login`, `guard` and `budget` say who may.
 
 mod budget;
 mod connect;
@@ -15,6 +15,7 @@ pub(crate) mod login;
 mod outlet;
 mod payloads;
 mod publish;
+mod receive;
 mod reload;
 mod retain;
 mod share;
@@ -30,7 +31,8 @@ pub(crate) use input::{Pace, end_input, feed, resume_stalled};
 pub(crate) use lifecycle::{Cause, close, close_gated, end_session};
 use outlet::Outlet;
 use publish::Publisher;
-pub(crate) use publish::{Source, release};
+pub(crate) use publish::Source;
+pub(crate) use receive::release;
 pub(crate) use reload::{configure_exits, reconfigure};
 pub(crate) use retain::COALESCE;
 use spinetail_proto_mqtt::ReasonCode;

@@ -1,5 +1,7 @@
 //! Writes packets to one connection.
 
+use alloc::vec::Vec;
+
 use spinetail_proto_mqtt::{
     QoS,
     server::{Outbound, Outgoing, Reply, TooLarge},
@@ -47,7 +49,7 @@ impl Port<'_> {
     }
 
     /// Lets a link write its frames, which wait for no gate here.
-    pub(crate) fn write_raw<T>(&mut self, write: impl FnOnce(&mut alloc::vec::Vec<u8>) -> T) -> T {
+    pub(crate) fn write_raw<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         let result = write(&mut self.connection.outbox.wire.copied);
         if !self.connection.outbox.wire.is_empty() {
             self.wake();
@@ -56,18 +58,18 @@ impl Port<'_> {
     }
 
     /// Writes a packet of the client's side, in order with the messages.
-    pub(crate) fn write_in_turn<T>(&mut self, write: impl FnOnce(&mut alloc::vec::Vec<u8>) -> T) -> T {
+    pub(crate) fn write_in_turn<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         self.write(Kind::Delivery, Batch::NONE, 0, 0, |_, output| write(&mut output.copied))
     }
 
     /// Writes one behind all replies.
-    pub(crate) fn write_last(&mut self, write: impl FnOnce(&mut alloc::vec::Vec<u8>)) {
+    pub(crate) fn write_last(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         self.write(Kind::Reply, Batch::NONE, 0, 0, |_, output| write(&mut output.copied));
     }
 
     /// Makes room for `size` more bytes in a buffer that a link has taken from its wire.
-    pub(crate) fn reserve(&mut self, buffer: &mut alloc::vec::Vec<u8>, size: usize) {
-        self.shared.grow(buffer, size, self.listener.output_step_bytes);
+    pub(crate) fn reserve(&mut self, buffer: &mut Vec<u8>, size: usize) {
+        self.shared.pool.grow(buffer, size, self.listener.output_step_bytes);
     }
 
     /// Sends a reply, in order with the others, once `gate` is synced.
@@ -158,7 +160,7 @@ impl Port<'_> {
         if !core::mem::replace(&mut connection.listed_as_gated, true) {
             self.shared.gated.push(self.key);
         }
-        let held = &mut connection.outbox.held.get_or_insert_with(|| self.shared.take_hold())[kind as usize];
+        let held = &mut connection.outbox.held.get_or_insert_with(|| self.shared.pool.take_hold())[kind as usize];
         held.add(gate, acknowledgements, |output| write(&mut connection.outbound, output))
     }
 
@@ -168,7 +170,7 @@ impl Port<'_> {
         let Connection { outbox, outbound, .. } = &mut *self.connection;
         let before = outbox.wire.copied.len();
         if outbox.wire.copied.capacity() - before < size {
-            self.shared.grow(&mut outbox.wire.copied, size, self.listener.output_step_bytes);
+            self.shared.pool.grow(&mut outbox.wire.copied, size, self.listener.output_step_bytes);
         }
         let result = write(outbound, &mut outbox.wire);
         if kind == Kind::Reply {

@@ -2,9 +2,13 @@
 //!
 //! A queue is a [`Backlog`] of positions in the journal, and a [`Line`] of what its consumer gets next. A consumer that
 //! keeps up is handed each message as it is published, and its queue has no line at all.
+//!
+//! This file keeps the set of queues and their backlogs, and `front` keeps their lines.
 
 mod age;
 mod backlog;
+mod front;
+mod key;
 mod limits;
 mod line;
 mod segments;
@@ -18,7 +22,9 @@ use core::{
 };
 
 pub(crate) use backlog::{Backlog, Taken};
+pub(crate) use front::READ_BYTES;
 use hashbrown::HashTable;
+pub(crate) use key::{QueueId, QueueKey};
 pub(crate) use limits::Trimmed;
 pub(crate) use line::{Head, Line};
 pub(crate) use segments::{Health, ListedFile, Segment, Segments};
@@ -29,48 +35,13 @@ pub(crate) use span::{Extent, Place, Span, Spot};
 use crate::{
     QueueLimits, QueueRule, Settings,
     clock::{Time, earlier},
-    codec::{as_number, fields},
+    codec::fields,
     journal::{Entry, Journal, Recipient},
     message::{Message, Number},
     network::PeerKey,
     random::SeededHash,
     sparse::Sparse,
 };
-
-/// A consumer with room in the cache reads this much at a time, and reads ahead when half of it is left.
-pub(crate) const READ_BYTES: usize = 256 << 10;
-
-/// Names a queue in the journal. Ids rise, and a stored one is never given out again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct QueueId(u64);
-
-as_number!(QueueId, |id| id.0, |number| Some(QueueId(number)));
-
-impl QueueId {
-    pub(crate) fn next(self) -> Self {
-        Self(self.0.saturating_add(1))
-    }
-
-    pub(crate) fn number(self) -> u64 {
-        self.0
-    }
-}
-
-/// Finds a queue, and its consumer, in memory. Keys are small, and are reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct QueueKey(u32);
-
-impl QueueKey {
-    /// It need not be the key of a queue.
-    pub(crate) fn from_index(index: u32) -> Self {
-        Self(index)
-    }
-
-    #[inline]
-    pub(crate) fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reading {
@@ -332,6 +303,10 @@ impl Queues {
         self.advance(key, |backlog, segments| backlog.skip(cursor, segments));
     }
 
+    pub(crate) fn discard(&mut self, key: QueueKey, cursor: Number, messages: u64, bytes: u64) {
+        self.slots[key.index()].backlog.discard(cursor, messages, bytes, &mut self.segments);
+    }
+
     /// Takes a stored message, and says so in the journal.
     pub(crate) fn lend(&mut self, key: QueueKey, number: Number, weight: u32, journal: &mut Journal) {
         if self[key].durable {
@@ -352,142 +327,6 @@ impl Queues {
     pub(crate) fn consume(&mut self, key: QueueKey, number: Number, weight: u32, journal: &mut Journal) {
         self.lend(key, number, weight, journal);
         self.finish(key, number, journal);
-    }
-
-    /// Every change to a line goes through here, which keeps the cache's total and frees a line that is empty.
-    #[inline]
-    fn change_line<T>(&mut self, key: QueueKey, change: impl FnOnce(&mut Line, &Backlog) -> T) -> T {
-        let queue = &mut self.slots[key.index()];
-        let line = queue.line.get_or_insert_default();
-        let before = line.cached_bytes();
-        let result = change(line, &queue.backlog);
-        self.cached_bytes = self.cached_bytes + line.cached_bytes() - before;
-        if line.is_empty() {
-            queue.line = None;
-        }
-        result
-    }
-
-    /// Whether a QoS 1 or 2 message may wait in memory.
-    #[inline]
-    pub(crate) fn has_cache_room(&self, key: QueueKey, weight: usize) -> bool {
-        let own = self[key].line.as_ref().map_or(0, |line| line.cached_bytes());
-        self.cached_bytes + weight <= self.cache_limit && own + weight <= self.cache_limit / 4
-    }
-
-    /// Adds a message that its consumer cannot take now.
-    pub(crate) fn push(&mut self, key: QueueKey, item: &Item<'_>) {
-        let keep = !item.stored || self[key].attached && self.has_cache_room(key, item.message.weight() as usize);
-        self.change_line(key, |line, _| if keep { line.keep(item) } else { line.leave_on_disk(item.number) });
-    }
-
-    /// Takes what was read back, which is all that there is up to `last`.
-    pub(crate) fn put_back<'a>(&mut self, key: QueueKey, items: impl Iterator<Item = Item<'a>>, last: Number) {
-        self.change_line(key, |line, backlog| {
-            items.filter(|item| backlog.is_live(item.number)).for_each(|item| line.put_back(&item));
-            line.read_to(last);
-        });
-    }
-
-    /// Forgets all that is in memory, and starts again from the first unsettled message on disk.
-    pub(crate) fn rewind(&mut self, key: QueueKey) {
-        if self[key].line.is_some() || !self[key].backlog.spans.is_empty() {
-            self.change_line(key, |line, backlog| *line = Line::on_disk(backlog).unwrap_or_default());
-        }
-        let queue = &mut self[key];
-        let unclaimed = (!queue.backlog.taken.is_empty()).then(|| Box::new(Number::default()..queue.backlog.cursor));
-        (queue.reading, queue.unclaimed) = (Reading::No, unclaimed);
-    }
-
-    /// The same for a queue that has been purged.
-    pub(crate) fn start_afresh(&mut self, key: QueueKey) {
-        self.rewind(key);
-        self[key].overdue = false;
-    }
-
-    /// The same, leaving out the messages before `from`.
-    pub(crate) fn rewind_to(&mut self, key: QueueKey, from: Number) {
-        self.rewind(key);
-        if let Some(before) = u64::from(from).checked_sub(1) {
-            self.change_line(key, |line, _| line.read_to(before.into()));
-        }
-    }
-
-    /// Forgets what a durable queue has in memory, and keeps its consumer's place.
-    pub(crate) fn free_memory(&mut self, key: QueueKey) {
-        if let Some(first) = self[key].line.as_ref().and_then(|line| line.first()) {
-            let unclaimed = self[key].unclaimed.take();
-            self.rewind_to(key, first);
-            self[key].unclaimed = unclaimed;
-        }
-    }
-
-    pub(crate) fn discard(&mut self, key: QueueKey, cursor: Number, messages: u64, bytes: u64) {
-        self.slots[key.index()].backlog.discard(cursor, messages, bytes, &mut self.segments);
-    }
-
-    /// Looks at the front of the queue, and asks for a read where one is needed.
-    #[inline]
-    pub(crate) fn head(&mut self, key: QueueKey, journal: &mut Journal) -> Head {
-        let head = if self[key].is_drained() { Head::Empty } else { self.change_line(key, Line::head) };
-        let queue = &self[key];
-        match (head, &queue.line) {
-            (Head::Empty, _) => {
-                let unread =
-                    queue.backlog.spans.back().filter(|span| queue.backlog.cursor <= span.last && !queue.cumulative);
-                if let Some(cursor) = unread.map(|span| span.last.next()) {
-                    if queue.durable {
-                        journal.note(&Entry::Skip { queue: queue.id, cursor });
-                    }
-                    self.skip(key, cursor);
-                }
-            }
-            (_, Some(line)) if line.gap().is_some() && queue.reading == Reading::No => {
-                let read_ahead =
-                    || queue.attached && line.loaded_bytes() < READ_BYTES / 2 && self.has_cache_room(key, READ_BYTES);
-                if matches!(head, Head::OnDisk(_)) || read_ahead() {
-                    self[key].reading = Reading::Wanted;
-                    self.wanted.push_back(key);
-                }
-            }
-            _ => {}
-        }
-        head
-    }
-
-    /// The same for a consumer that has no list of what it took before a rewind. Where such a message has been lost to
-    /// damage, nothing else would ever settle it.
-    #[inline]
-    pub(crate) fn head_without_window(&mut self, key: QueueKey, journal: &mut Journal) -> Head {
-        let head = self.head(key, journal);
-        while let Some(unclaimed) = &self[key].unclaimed {
-            match self[key].backlog.first_taken(unclaimed) {
-                Some(number) if head.number().is_none_or(|next| number < next) => {
-                    self.finish(key, number, journal);
-                    self.lost.push((self[key].id, 1));
-                }
-                Some(_) => break,
-                None => self[key].unclaimed = None,
-            }
-        }
-        head
-    }
-
-    /// The message that [`Self::head`] found ready.
-    #[inline]
-    pub(crate) fn item(&self, key: QueueKey, number: Number) -> Option<Item<'_>> {
-        self[key].line.as_ref()?.item(number)
-    }
-
-    /// Removes that message from the line. One that is stored must also be taken.
-    #[inline]
-    pub(crate) fn pop(&mut self, key: QueueKey, number: Number) {
-        self.change_line(key, |line, _| line.pop(number));
-        let queue = &mut self[key];
-        queue.recheck_age();
-        if let Some(unclaimed) = queue.unclaimed.as_mut().filter(|unclaimed| unclaimed.contains(&number)) {
-            unclaimed.start = number.next();
-        }
     }
 
     /// Those of a message record's encoded `recipients` for which it is still live.

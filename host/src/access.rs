@@ -117,7 +117,7 @@ pub enum EntryError {
 
 impl Entry {
     /// Whether the entry is about host names, and so needs DNS.
-    pub fn needs_names(&self) -> bool {
+    pub(crate) fn needs_names(&self) -> bool {
         matches!(self.0, Kind::Host { .. })
     }
 

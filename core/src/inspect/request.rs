@@ -159,13 +159,6 @@ pub enum Command {
     },
 }
 
-impl Command {
-    /// Whether it discards messages, so that an interface should ask first.
-    pub fn destroys_data(&self) -> bool {
-        matches!(self, Self::Purge { .. } | Self::DeleteSession { .. } | Self::Forget { .. })
-    }
-}
-
 /// The most rows on one page.
 pub const MAX_PAGE: usize = 1000;
 /// A page of messages ends with the one that takes it past this size.

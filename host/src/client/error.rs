@@ -56,7 +56,7 @@ pub enum Fault {
 
 impl Fault {
     /// Whether the client can go on. If not, every later call fails too.
-    pub fn leaves_connection_open(&self) -> bool {
+    pub(crate) fn leaves_connection_open(&self) -> bool {
         matches!(self, Self::Invalid(_) | Self::PublishRefused { .. } | Self::SubscribeRefused { .. })
     }
 }

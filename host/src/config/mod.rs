@@ -130,7 +130,7 @@ impl Config {
     }
 
     /// How many threads serve sockets.
-    pub fn event_loops(&self) -> usize {
+    pub(crate) fn event_loops(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MAX_DEFAULT_LOOPS);
         self.threads.map_or_else(cores, NonZeroUsize::get)
     }

@@ -65,7 +65,7 @@ impl Template {
     }
 
     /// Whether two values could run together in a Kafka topic's name, where only a dot keeps them apart.
-    pub fn is_ambiguous(&self) -> bool {
+    pub(crate) fn is_ambiguous(&self) -> bool {
         let between = self.0.get(1..self.0.len() - 1).unwrap_or_default();
         between.iter().any(|piece| matches!(piece, Piece::Text(text) if !text.contains('.')))
     }
@@ -94,7 +94,7 @@ impl Template {
     }
 
     /// With each value as one path segment or query value. No spelling of a dot segment is safe from a server.
-    pub fn as_url(&self, message: &Message<'_>) -> Result<Cow<'_, str>, &'static str> {
+    pub(crate) fn as_url(&self, message: &Message<'_>) -> Result<Cow<'_, str>, &'static str> {
         let mut climbs = false;
         let url = self.fill(message, |out, value| {
             climbs |= matches!(value, "." | "..");
@@ -104,7 +104,7 @@ impl Template {
     }
 
     /// With values that can end neither a header nor a part of one.
-    pub fn as_header(&self, message: &Message<'_>) -> Cow<'_, str> {
+    pub(crate) fn as_header(&self, message: &Message<'_>) -> Cow<'_, str> {
         self.fill(message, |out, value| out.extend(utf8_percent_encode(value, IN_HEADER)))
     }
 

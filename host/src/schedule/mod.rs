@@ -88,7 +88,7 @@ impl Schedules {
     }
 
     /// `None` if the connector has no window for ten years.
-    pub fn next_window(&self, connector: usize, now: &Zoned) -> Option<NextWindow> {
+    pub(crate) fn next_window(&self, connector: usize, now: &Zoned) -> Option<NextWindow> {
         let horizon = now.date().saturating_add(HORIZON_YEARS.years());
         let mut periods: Vec<_> = self.of(connector).iter().map(|it| it.periods(now, horizon).peekable()).collect();
         let opens = periods.iter_mut().filter_map(|periods| Some(periods.peek()?.start)).min()?;

@@ -65,7 +65,7 @@ pub struct ClientTransport {
 
 impl ServerTransport {
     /// Whether the bytes on the socket are the application's own.
-    pub fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.tls.is_none() && self.websocket.is_none()
     }
 
@@ -83,7 +83,7 @@ impl ServerTransport {
 
 impl ClientTransport {
     /// Whether the bytes on the socket are the application's own.
-    pub fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.tls.is_none() && self.websocket.is_none()
     }
 
@@ -218,7 +218,7 @@ impl Transport {
     }
 
     /// Whether the next bytes may cost a signature, which takes as long as thousands of messages.
-    pub fn is_in_tls_handshake(&self) -> bool {
+    pub(crate) fn is_in_tls_handshake(&self) -> bool {
         self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
     }
 

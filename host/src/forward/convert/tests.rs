@@ -1,3 +1,5 @@
+//! The JSON that each kind of payload becomes.
+
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 

@@ -163,7 +163,7 @@ impl Roots {
     }
 
     /// Those of the operating system, or of `SSL_CERT_FILE` and `SSL_CERT_DIR`, if there are any. This reads files.
-    pub fn of_the_system() -> Option<Self> {
+    pub(crate) fn of_the_system() -> Option<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         (!roots.is_empty()).then(|| Self(Arc::new(roots)))

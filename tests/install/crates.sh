@@ -22,7 +22,7 @@ for archive in "$scratch"/package/*.crate; do
         grep -q "^$key = " "$crate/Cargo.toml" || fail "${crate##*/} has no $key"
     done
     while IFS='"' read -r place included _; do
-        [[ -e $(dirname "${place%%:*}")/$included ]] || fail "${place#"$scratch"/} \"$included\"), which is not packaged"
-    done < <(grep -rEo --include='*.rs' 'include_(str|bytes)!\("[^"]+"' "$crate")
+        [[ -e $(dirname "${place%%:*}")/$included ]] || fail "${place#"$scratch"/} \"$included\" is not packaged"
+    done < <(grep -rEo --include='*.rs' '(include_(str|bytes)!\(|#\[path = )"[^"]+"' "$crate")
     echo "${crate##*/}: $(find "$crate" -type f | wc -l) files, $(stat --format=%s "$archive") bytes"
 done

@@ -7,8 +7,7 @@
 //!
 //! The same seed and the same calls give the same run, byte for byte.
 
-// The real one, without the rest of the host.
-#[path = "../../../host/src/compression.rs"]
+// The host's own file, without the rest of the host. It is a symbolic link, so that the published crate holds a copy.
 mod compression;
 mod mesh;
 mod model;

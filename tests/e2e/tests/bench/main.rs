@@ -8,6 +8,7 @@ use std::thread;
 use serde_json::Value;
 use spinetail_e2e::network::{Plan, pair};
 use spinetail_e2e::prelude::*;
+use spinetail_e2e::store::eventually;
 
 fn command(binary: Binary, port: u16, flags: &str) -> Command {
     let mut command = Command::new(binary.path());
@@ -19,6 +20,11 @@ fn command(binary: Binary, port: u16, flags: &str) -> Command {
 fn bench(binary: Binary, port: u16, flags: &str) -> (Option<i32>, Value) {
     let output = command(binary, port, flags).output().unwrap();
     (output.status.code(), serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")))
+}
+
+fn listing(binary: Binary, broker: &Broker, name: &str) -> Vec<Value> {
+    let output = Command::new(binary.path()).args([name, "--json", "--data-dir"]).arg(broker.data_dir()).output();
+    serde_json::from_slice(&output.unwrap().stdout).unwrap()
 }
 
 fn a_sound_broker_gives_a_clean_run(binary: Binary) {
@@ -63,6 +69,8 @@ fn sessions_and_retained_values_are_cleared_unless_they_are_to_be_kept(binary: B
         let mut broker = binary.start();
         let flags = format!("--timeout 60 --persistent --visitors 3 --retain --topics 4 --messages 8 --qos 1{flag}");
         assert_eq!(bench(binary, broker.address().port(), &flags).0, Some(0));
+        // `bench` does not wait for the broker to read its last acknowledgements.
+        eventually(|| listing(binary, &broker, "connections").first().map_or(Ok(()), |open| Err(open.to_string())));
         broker.stop();
         let output = Command::new(binary.path()).args(["store", "verify"]).arg(broker.data_dir()).output().unwrap();
         assert!(String::from_utf8_lossy(&output.stdout).contains(found), "{output:?}");
@@ -79,9 +87,7 @@ fn a_backlog_waits_between_two_steps_until_it_is_told_to_go_on(binary: Binary) {
     for phase in ["connect", "send", "receive"] {
         assert_eq!(report()["phase"], phase);
         if phase == "send" {
-            let queues =
-                Command::new(binary.path()).args(["queues", "--json", "--data-dir"]).arg(broker.data_dir()).output();
-            let queues: Vec<Value> = serde_json::from_slice(&queues.unwrap().stdout).unwrap();
+            let queues = listing(binary, &broker, "queues");
             assert_eq!(queues.iter().map(|queue| queue["messages"].as_u64().unwrap()).sum::<u64>(), 200);
         }
         writeln!(child.stdin.as_ref().unwrap()).unwrap();

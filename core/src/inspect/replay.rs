@@ -1,7 +1,8 @@
 //! Puts a queue's messages where they can be delivered, a page at a time.
 //!
 //! A dead letter is stored in its new place before it leaves the old one, so a crash can repeat one and lose none. Only
-//! what was there at the start is replayed, so one that fails again waits for the next replay.
+//! what was there at the start is replayed, so one that fails again waits for the next replay. A queue that drops
+//! its oldest messages is given only what it can keep.
 
 use alloc::{collections::VecDeque, format, string::String, vec::Vec};
 use core::{ops::Range, time::Duration};
@@ -26,7 +27,7 @@ use crate::{
 };
 
 const RETRY_AFTER: Duration = Duration::from_millis(20);
-/// How long it waits for the store to have room.
+/// How long it waits for room.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
@@ -42,6 +43,8 @@ pub(super) struct Replay {
     page: VecDeque<Found>,
     total: u64,
     replayed: u64,
+    /// Some were left where they are, for their age.
+    has_left_old: bool,
     last_progress: Time,
     retry_at: Time,
 }
@@ -75,6 +78,17 @@ fn target(state: &State, name: &str, moves: bool, into: Option<&str>) -> Result<
     }
 }
 
+/// Why so many more bytes must wait, if they must.
+fn lack_of_room(Parts { state, store, .. }: &Parts, goal: Option<QueueKey>, bytes: u64) -> Option<&'static str> {
+    let would_drop =
+        |key| state.queues.drops_oldest(key) && state.queues.is_over_limit(key, bytes, store.room_for_queues());
+    match () {
+        () if !store.has_spare(bytes) => Some("the store has no room for them"),
+        () if goal.is_some_and(would_drop) => Some("the queue that they were going to is at its limit; let it drain"),
+        () => None,
+    }
+}
+
 impl Replay {
     pub(super) fn begin(parts: &mut Parts, name: String, into: Option<&str>) -> Result<Self, Refusal> {
         let (now, state) = (parts.now(), &mut parts.state);
@@ -97,6 +111,7 @@ impl Replay {
             page: VecDeque::new(),
             total: keys.iter().map(|key| state.messages(*key)).sum(),
             replayed: 0,
+            has_left_old: false,
             last_progress: now,
             retry_at: now,
         })
@@ -126,11 +141,17 @@ impl Replay {
             if target == Some(None) {
                 return Some(Err(self.give_up(parts, "the queue that they were going to has ended")));
             }
-            let has_room = parts.store.has_spare(found.parcel.item().message.weight().into());
-            if !has_room && self.last_progress + PATIENCE <= now {
-                return Some(Err(self.give_up(parts, "the store has no room for them")));
+            let Item { delivery, message, .. } = found.parcel.item();
+            let goal = target.flatten().or_else(|| linking::destination(&parts.state, delivery.tag, &message));
+            if goal.is_some_and(|key| parts.state.queues.drops_as_too_old(key, &message, now)) {
+                self.has_left_old = true;
+                continue;
             }
-            if !has_room || parts.store.is_congested() {
+            let lack = lack_of_room(parts, goal, message.weight().into());
+            if let Some(why) = lack.filter(|_| self.last_progress + PATIENCE <= now) {
+                return Some(Err(self.give_up(parts, why)));
+            }
+            if lack.is_some() || parts.store.is_congested() {
                 self.page.push_front(found);
                 self.retry_at = now + RETRY_AFTER;
                 return None;
@@ -140,6 +161,10 @@ impl Replay {
         }
         let parts = &mut broker.parts;
         if self.reader.is_none() && self.rest.is_empty() {
+            if self.has_left_old {
+                let why = "the others stay, since the queue that they were going to would drop them for their age";
+                return Some(Err(self.give_up(parts, why)));
+            }
             self.release(parts);
             let action = format!("replayed {} messages of queue {:?}", self.replayed, self.name);
             parts.report.event(Event::Operated { action });

@@ -48,7 +48,7 @@ use spinetail_proto_routing::{
 };
 pub(crate) use steer::{Address, address, look_up, steer};
 pub(crate) use survey::map;
-pub(crate) use unroutable::{UNROUTABLE, Unroutable, route_again};
+pub(crate) use unroutable::{UNROUTABLE, Unroutable, destination, route_again};
 pub(crate) use values::resend_later;
 
 use crate::{

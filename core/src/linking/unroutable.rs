@@ -5,12 +5,14 @@ use core::time::Duration;
 
 use spinetail_proto_mqtt::QoS;
 
+use super::look_up;
 use crate::{
     Event,
     broker::{Broker, Parts, Source, exit},
     message::{Delivery, Message},
     network::ADDRESS_PREFIX,
     queue::QueueKey,
+    state::State,
 };
 
 pub(crate) const UNROUTABLE: &str = "unroutable";
@@ -49,12 +51,17 @@ pub(super) fn put_aside(parts: &mut Parts, router: &str, reason: &str, tag: Opti
     exit::store_for(parts, key, &kept, message);
 }
 
+/// The queue of the router that a message was for, if that is known by now.
+pub(crate) fn destination(state: &State, kept: &[u8], message: &Message<'_>) -> Option<QueueKey> {
+    let in_topic = || Some(look_up(state, message.topic.strip_prefix(ADDRESS_PREFIX.as_bytes())?).0);
+    let name = Unroutable::decode(kept).router.map_or_else(in_topic, |name| str::from_utf8(name).ok())?;
+    Some(&state.network[state.network.find(name)?]).filter(|peer| peer.is_known()).map(|peer| peer.queue)
+}
+
 /// Sends a message of the queue to the router that it was for. One that still cannot go comes back at the end.
 pub(crate) fn route_again(broker: &mut Broker, kept: &[u8], message: &Message<'_>) {
     let (Broker { parts, publisher, .. }, Unroutable { router, tag, .. }) = (broker, Unroutable::decode(kept));
-    let network = &parts.state.network;
-    let peer = router.and_then(|name| network.find(str::from_utf8(name).ok()?)).map(|key| &network[key]);
-    let queue = peer.filter(|peer| peer.is_known() && parts.state.allows(peer.queue, message.topic)).map(|it| it.queue);
+    let queue = destination(&parts.state, kept, message).filter(|queue| parts.state.allows(*queue, message.topic));
     if let Some((queue, tag)) = queue.zip(tag) {
         return exit::store_as(parts, queue, Delivery { qos: QoS::AtLeastOnce, retain: message.retain, tag }, message);
     }

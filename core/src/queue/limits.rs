@@ -46,6 +46,11 @@ impl Queues {
         self.limits(key)?.max_age.map(|age| message.received + age)
     }
 
+    /// Whether the queue would drop the message at once, for its age.
+    pub(crate) fn drops_as_too_old(&self, key: QueueKey, message: &Message<'_>, now: Time) -> bool {
+        self.drops_oldest(key) && self.too_old_at(key, message).is_some_and(|at| at < now)
+    }
+
     /// When a waiting message will have expired or grown too old.
     #[inline]
     pub(crate) fn deadline(&self, key: QueueKey, message: &Message<'_>) -> Option<Time> {

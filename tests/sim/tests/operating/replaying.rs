@@ -1,11 +1,17 @@
 //! Replaying dead letters and other queues.
 
-use spinetail_sim::router::inspect::Done;
+use spinetail_sim::router::{LikePattern, Overflow, QueueLimits, QueueRule, inspect::Done};
 
 use super::*;
 
 fn replay_into(queue: &str, into: &str) -> Command {
     Command::Replay { queue: queue.into(), into: Some(into.into()) }
+}
+
+fn drop_oldest(s: &mut Scenario, queue: &str, max_bytes: Option<u64>, max_age: Option<Duration>) {
+    let limits = QueueLimits { max_bytes, max_age, overflow: Overflow::DropOldest };
+    s.settings().queue_rules = vec![QueueRule { name: LikePattern::new(queue), limits }];
+    s.restart(Halt::Stop);
 }
 
 #[test]
@@ -144,4 +150,42 @@ fn a_replay_that_has_little_room_ends_and_costs_no_dead_letter() {
     s.advance(60 * SECOND);
     assert!(s.queues().iter().all(|queue| !queue.replaying));
     assert_eq!((s.inspect().status().queued_messages, s.dropped(DropReason::DeadLetterEvicted)), (300, 0));
+}
+
+#[test]
+fn a_queue_that_drops_its_oldest_is_filled_only_to_its_limit_and_gets_the_rest_as_it_drains() {
+    let mut s = with_dead_letters(30, 1000, 0);
+    s.sleeper("late", "t");
+    drop_oldest(&mut s, "late$mqtt", Some(20 << 10), None);
+    _ = s.replay("dead$late");
+    s.advance(60 * SECOND);
+    assert_eq!((s.queue("late$mqtt").messages, s.queue("dead$late").messages), (20, 10));
+    _ = s.replay("dead$late");
+    let mut received = s.wake("late");
+    s.advance(SECOND);
+    received.extend(s.wake("late"));
+    assert_eq!((received, s.dropped(DropReason::QueueLimit)), (all(0..30), 0));
+}
+
+#[test]
+fn unroutable_messages_push_nothing_out_of_their_routers_queue() {
+    let mut s = Scenario::new(router("a", &[]));
+    let a = s.chosen();
+    s.publish_all("$router/b/t", 0..100, 1000);
+    drop_oldest(&mut s, "rt$b@a", Some(10 << 10), None);
+    let b = s.add_router(router("b", &["a"]));
+    s.sleeper("sleeper", "t");
+    _ = s.at(a).replay("unroutable");
+    s.advance(60 * SECOND);
+    assert_eq!((s.dropped(DropReason::QueueLimit), s.at(b).wake("sleeper")), (0, all(0..100)));
+}
+
+#[test]
+fn dead_letters_stay_if_their_queue_would_drop_them_for_their_age() {
+    let mut s = with_dead_letters(5, 10, 0);
+    s.sleeper("late", "t");
+    drop_oldest(&mut s, "late$mqtt", None, Some(60 * SECOND));
+    assert!(matches!(s.replay("dead$late"), Err(Refusal::Unavailable(why)) if why.contains("for their age")));
+    s.advance(60 * SECOND);
+    assert_eq!((numbers(&s.export("dead$late", 9)), s.dropped(DropReason::QueueLimit)), (all(0..5), 0));
 }

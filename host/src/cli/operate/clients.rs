@@ -75,10 +75,21 @@ pub(super) fn sessions(selection: &Selection) -> Result<(), Error> {
 
 /// By client id.
 fn filters_of(broker: &Broker, sessions: &[Session]) -> Result<HashMap<String, Vec<String>>, Error> {
-    let clients = match sessions.len() {
-        ..=FEW_SESSIONS => sessions.iter().map(|session| Some(&session.client_id)).collect(),
-        _ => vec![None],
-    };
+    if sessions.len() <= FEW_SESSIONS {
+        match filters_by_client(broker, sessions.iter().map(|session| Some(&session.client_id))) {
+            // A client has chosen an id that also stands for one in an account.
+            Err(Error::Refused(Refusal::Conflict(_))) => {}
+            result => return result,
+        }
+    }
+    filters_by_client(broker, [None])
+}
+
+/// `None` stands for all clients.
+fn filters_by_client<'a>(
+    broker: &Broker,
+    clients: impl IntoIterator<Item = Option<&'a String>>,
+) -> Result<HashMap<String, Vec<String>>, Error> {
     let mut filters = HashMap::<_, Vec<_>>::new();
     for client in clients {
         let query = |listing| Query::Subscriptions { client_id: client.cloned(), listing };

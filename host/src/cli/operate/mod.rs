@@ -108,7 +108,7 @@ pub(super) enum Command {
     #[command(subcommand)]
     Bridge(Switch),
     /// Turn a forwarder (a route to Kafka or REST) on or off, until the next reload or start
-    #[command(subcommand)]
+    #[command(subcommand, alias = "route")]
     Forwarder(Switch),
     /// Read the configuration and certificates again, as SIGHUP does
     Reload(Broker),

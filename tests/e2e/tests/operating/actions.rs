@@ -107,6 +107,7 @@ fn an_unknown_name_is_an_error_that_names_it(binary: Binary) {
     for command in ["connector", "bridge", "forwarder"] {
         shell.refusal(&[command, "enable", "stranger"], &format!("no {command} \"stranger\""));
     }
+    shell.refusal(&["route", "enable", "stranger"], "no forwarder \"stranger\"");
 }
 
 on_every_binary!(

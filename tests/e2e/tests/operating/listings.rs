@@ -51,6 +51,20 @@ fn clients_are_listed_with_their_sessions_subscriptions_and_queues(binary: Binar
     assert_eq!(shell.answering("", &["queues", "--top", "rate"]).status.code(), Some(2));
 }
 
+fn an_id_that_looks_like_one_in_an_account_spoils_no_listing(binary: Binary) {
+    let users = r##"<groups><group name="all"><topic-grants><topic-grant name="#"/></topic-grants></group></groups>
+                    <users><user name="member" password="secret" group="all" account="acme"/>
+                           <user name="outsider" password="secret" group="all"/></users>"##;
+    let config = Config::default().swiftlet("sys$authentication", r#"authentication-enabled="true""#, users);
+    let broker =
+        binary.start_with(config.swiftlet("sys$accounts", "", r#"<accounts><account name="acme"/></accounts>"#));
+    let _clients = [("member", "c"), ("outsider", "acme/c"), ("outsider", "z")]
+        .map(|(user, id)| broker.connect(V5, Connect::new(id).login(user, "secret")).subscribed("acme/t", 0));
+    let sessions = Shell::new(binary, &broker).json(&["sessions"]);
+    assert_eq!(column(&sessions, "client_id"), ["acme/c", "acme/c", "z"]);
+    assert_eq!(sessions[2]["filters"], json!(["acme/t"]));
+}
+
 fn lists_of_several_pages_are_whole_and_in_order(binary: Binary) {
     let broker =
         binary.start_with(Config::default().swiftlet("sys$store", "", r#"<transaction-log force-sync="false"/>"#));
@@ -98,6 +112,7 @@ fn browsing_goes_on_where_it_ended_and_takes_nothing(binary: Binary) {
 on_every_binary!(
     an_idle_broker_lists_nothing,
     clients_are_listed_with_their_sessions_subscriptions_and_queues,
+    an_id_that_looks_like_one_in_an_account_spoils_no_listing,
     lists_of_several_pages_are_whole_and_in_order,
     browsing_goes_on_where_it_ended_and_takes_nothing,
 );

@@ -43,10 +43,16 @@ fn status_shows_a_full_store_and_what_it_has_refused(binary: Binary) {
     assert!(cells(&shell.text(&["status"]), "Store")[1].starts_with("ok, "));
     let mut publisher = broker.client(V5, "p");
     let value = |number| Publish::new(format!("r/{number}"), vec![b'x'; 16 << 10]).qos(1).retain();
-    assert!((0..64).any(|number| publisher.try_publish(value(number)) == 0x97));
-    let status = shell.text(&["status"]);
-    assert!(cells(&status, "Store")[1].starts_with("FULL, "), "{status}");
-    assert!(cells(&status, "Refused")[1].starts_with("1 message,"), "{status}");
+    let (mut numbers, mut refusals) = (0..128, 0);
+    // Compaction may make a little room after a refusal.
+    eventually(|| {
+        assert!(numbers.any(|number| publisher.try_publish(value(number)) == 0x97));
+        refusals += 1;
+        let status = shell.text(&["status"]);
+        assert!(cells(&status, "Refused")[1].starts_with(&format!("{refusals} message")), "{status}");
+        let is_full = cells(&status, "Store")[1].starts_with("FULL, ");
+        is_full.then_some(()).ok_or(status)
+    });
 }
 
 fn every_command_says_so_when_no_broker_runs(binary: Binary) {

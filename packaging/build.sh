@@ -70,7 +70,7 @@ stage() {
     "$binary" completions zsh | install -D --mode 644 /dev/stdin "$prefix/share/zsh/site-functions/_spinetail"
     "$binary" completions fish |
         install -D --mode 644 /dev/stdin "$prefix/share/fish/vendor_completions.d/spinetail.fish"
-    install -D --mode 644 --target-directory "$doc" "$source"/docs/*.md "$source/packaging/routerconfig.xml"
+    install -D --mode 644 --target-directory "$doc" "$source"/docs/*.* "$source/packaging/routerconfig.xml"
     third_party_licences | gzip -9n >"$doc/THIRD-PARTY.gz"
 }
 

@@ -11,17 +11,12 @@ pub(crate) trait Field<'a>: Sized {
 }
 
 impl Field<'_> for u64 {
-    #[inline]
+    #[inline(always)]
     fn put(&self, out: &mut Vec<u8>) {
-        let mut rest = *self;
-        while rest >= 0x80 {
-            out.push(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        out.push(rest as u8);
+        if *self < 0x80 { out.push(*self as u8) } else { put_long(*self, out) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(input: &mut &[u8]) -> Option<Self> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
@@ -35,17 +30,37 @@ impl Field<'_> for u64 {
     }
 }
 
+/// Writes up to eight bytes at once, since a stored message has a dozen numbers.
+#[inline]
+fn put_long(number: u64, out: &mut Vec<u8>) {
+    let sevens = number & 0x0fff_ffff | (number & 0x00ff_ffff_f000_0000) << 4;
+    let sevens = sevens & 0x0000_3fff_0000_3fff | (sevens & 0x0fff_c000_0fff_c000) << 2;
+    let sevens = sevens & 0x007f_007f_007f_007f | (sevens & 0x3f80_3f80_3f80_3f80) << 1;
+    let end = out.len() + number.ilog2() as usize / 7 + 1;
+    out.extend_from_slice(&(sevens | 0x8080_8080_8080_8080).to_le_bytes());
+    if end > out.len() {
+        return put_rest(number >> 56, out);
+    }
+    out.truncate(end);
+    out[end - 1] &= 0x7f;
+}
+
+#[cold]
+fn put_rest(number: u64, out: &mut Vec<u8>) {
+    number.put(out);
+}
+
 /// Stores a type as the number that `$to` makes of it and `$from` reads back.
 macro_rules! as_number {
     ($type:ty, $to:expr, $from:expr) => {
         impl $crate::codec::Field<'_> for $type {
-            #[inline]
+            #[inline(always)]
             fn put(&self, out: &mut alloc::vec::Vec<u8>) {
                 let to: fn(Self) -> u64 = $to;
                 to(*self).put(out);
             }
 
-            #[inline]
+            #[inline(always)]
             fn take(input: &mut &[u8]) -> Option<Self> {
                 let from: fn(u64) -> Option<Self> = $from;
                 from(u64::take(input)?)
@@ -62,7 +77,7 @@ as_number!(QoS, |qos| qos as u64, |number| QoS::from_bits(number.try_into().ok()
 as_number!(SubscriptionOptions, |options| options.to_byte().into(), |number| Self::from_byte(number.try_into().ok()?));
 
 impl<'a> Field<'a> for &'a [u8] {
-    #[inline]
+    #[inline(always)]
     fn put(&self, out: &mut Vec<u8>) {
         (self.len() as u64).put(out);
         if !self.is_empty() {
@@ -70,7 +85,7 @@ impl<'a> Field<'a> for &'a [u8] {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(input: &mut &'a [u8]) -> Option<Self> {
         let length = usize::try_from(u64::take(input)?).ok()?;
         input.split_off(..length)
@@ -182,4 +197,21 @@ pub(crate) use stored_enum;
 /// The values in `bytes`, one after another, up to the first that cannot be read.
 pub(crate) fn fields<'a, T: Field<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = T> {
     core::iter::from_fn(move || T::take(&mut bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_takes_a_byte_for_each_seven_bits() {
+        let patterns = [1 << 63, u64::MAX, 0xa5c3_96e1_5a3c_691e];
+        for (bits, pattern) in (1..=64_usize).flat_map(|bits| patterns.map(|pattern| (bits, pattern))) {
+            let (number, mut out) = (pattern >> (64 - bits), alloc::vec![0xff]);
+            number.put(&mut out);
+            let mut rest = &out[1..];
+            assert_eq!((out[0], rest.len()), (0xff, bits.div_ceil(7)), "{number:#x}");
+            assert_eq!((u64::take(&mut rest), rest.len()), (Some(number), 0));
+        }
+    }
 }

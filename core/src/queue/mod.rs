@@ -279,7 +279,7 @@ impl Queues {
     }
 
     /// Changes a backlog by one of its calls that can find messages lost.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, key: QueueKey, change: impl FnOnce(&mut Backlog, &mut Segments) -> u64) {
         let queue = &mut self.slots[key.index()];
         let lost = change(&mut queue.backlog, &mut self.segments);

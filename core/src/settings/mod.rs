@@ -104,9 +104,9 @@ impl Default for ListenerSettings {
             max_packet_bytes: 10 << 20,
             idle_timeout: None,
             linger: Duration::from_secs(5),
-            input_bytes_per_turn: 128 << 10,
+            input_bytes_per_turn: 256 << 10,
             input_step_bytes: 64 << 10,
-            output_bytes_per_turn: 128 << 10,
+            output_bytes_per_turn: 256 << 10,
             output_step_bytes: 64 << 10,
         }
     }

@@ -84,7 +84,7 @@ impl<L: Fn() -> Result<Config, Error> + Send + 'static> Reloader<L> {
 
     fn reload(&mut self) -> Result<Reloaded, Error> {
         let mut config = (self.load)()?;
-        let has_other_threads = config.event_loops() != self.config.event_loops();
+        let has_other_threads = config.threads != self.config.threads;
         config.threads = self.config.threads;
         let has_other_console = config.console_socket() != self.config.console_socket();
         if has_other_console {

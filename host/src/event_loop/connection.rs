@@ -19,6 +19,8 @@ use crate::{
     transport::{Transport, TransportError},
 };
 
+const FLOOD_BYTES: usize = 32 << 10;
+
 pub(super) struct Connection<S> {
     pub(super) source: S,
     pub(super) id: ConnectionId,
@@ -28,6 +30,8 @@ pub(super) struct Connection<S> {
     pub(super) interest: Interest,
     pub(super) queued_to_read: bool,
     pub(super) queued_to_write: bool,
+    /// Its last read was a large one.
+    pub(super) is_flooding: bool,
     read_limit: u32,
     input: Input,
     sending: Sending,
@@ -90,6 +94,7 @@ impl<S: AsFd> Connection<S> {
             interest: Interest::READ,
             queued_to_read: false,
             queued_to_write: false,
+            is_flooding: false,
             read_limit,
             input: Input::Empty,
             sending: Sending::Clear,
@@ -140,6 +145,7 @@ impl<S: AsFd> Connection<S> {
                 Received::End
             }
             Ok(length) => {
+                self.is_flooding = length >= FLOOD_BYTES;
                 if length < buffer.len() && self.input == Input::Waiting {
                     self.input = Input::Empty;
                 }

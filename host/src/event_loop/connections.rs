@@ -19,6 +19,8 @@ pub(super) struct Connections<R: Reactor> {
     pub(super) to_read: Vec<usize>,
     /// Those with input that are in a TLS handshake. They have a queue of their own, of which a turn serves only a few.
     pub(super) to_shake: VecDeque<usize>,
+    /// Likewise for those that flood, so that a turn is no longer for there being many of them.
+    pub(super) floods: VecDeque<usize>,
     pub(super) to_write: Vec<usize>,
     /// Closed, and the router has yet to hear of it.
     pub(super) closed: Vec<ConnectionId>,
@@ -31,6 +33,7 @@ impl<R: Reactor> Connections<R> {
             open: Slab::new(),
             to_read: Vec::new(),
             to_shake: VecDeque::new(),
+            floods: VecDeque::new(),
             to_write: Vec::new(),
             closed: Vec::new(),
         }
@@ -56,6 +59,8 @@ impl<R: Reactor> Connections<R> {
         if connection.can_read() && !mem::replace(&mut connection.queued_to_read, true) {
             if connection.is_in_tls_handshake() {
                 self.to_shake.push_back(key);
+            } else if connection.is_flooding {
+                self.floods.push_back(key);
             } else {
                 self.to_read.push(key);
             }
@@ -79,6 +84,7 @@ impl<R: Reactor> Connections<R> {
 
     /// Whether another turn has work even if nothing more is reported.
     pub(super) fn are_busy(&self) -> bool {
-        !(self.to_read.is_empty() && self.to_shake.is_empty() && self.to_write.is_empty() && self.closed.is_empty())
+        let has_input = !(self.to_read.is_empty() && self.to_shake.is_empty() && self.floods.is_empty());
+        has_input || !(self.to_write.is_empty() && self.closed.is_empty())
     }
 }

@@ -1,4 +1,4 @@
-//! The reading half of a turn: each readable socket is read once, into the thread's one buffer.
+//! The reading half of a turn: a readable socket is read once at most, into the thread's one buffer.
 
 use std::mem;
 
@@ -21,6 +21,9 @@ const MAX_READ_BYTES: usize = 1 << 20;
 
 /// How many TLS handshakes get a step in one turn. Each may take a millisecond, for which all other connections wait.
 const HANDSHAKES_PER_TURN: usize = 4;
+
+/// Connections that flood take turns, and are read until they have brought this much together.
+const FLOOD_BYTES_PER_TURN: usize = 256 << 10;
 
 #[derive(Default)]
 pub(super) struct Intake {
@@ -55,37 +58,53 @@ impl Intake {
         limit as u32
     }
 
-    /// Reads every queued socket. The last batch is left for [`deliver`](Self::deliver).
+    /// Reads the queued sockets. The last batch is left for [`deliver`](Self::deliver).
     pub(super) fn read<R: Reactor>(&mut self, now: Now, seat: &Seat, connections: &mut Connections<R>) {
+        let (mut floods, mut flooded) = (connections.floods.len(), 0);
         let mut keys = mem::replace(&mut connections.to_read, mem::take(&mut self.keys));
         keys.extend(std::iter::from_fn(|| connections.to_shake.pop_front()).take(HANDSHAKES_PER_TURN));
         for key in keys.drain(..) {
-            let Some(connection) = connections.open.get_mut(key) else { continue };
-            if !mem::take(&mut connection.queued_to_read) || !connection.can_read() {
-                continue;
-            }
-            let (id, room) = (connection.id, &mut self.buffer[self.filled..]);
-            match connection.read(room) {
-                None => {}
-                Some(Received::End) => self.reads.push((key, id, News::End)),
-                Some(Received::Bytes(length)) => {
-                    let start = self.decoded.len();
-                    let admit = |client| seat.visit(now, |desk| desk.admit_proxied(id, client));
-                    match connection.decode(&mut room[..length], &mut self.decoded, admit) {
-                        Some(decoded) => self.note(key, id, self.decoded.len() - start, decoded),
-                        None => {
-                            self.reads.push((key, id, News::Bytes(length)));
-                            self.filled += length;
-                        }
+            self.read_one(now, seat, connections, key);
+        }
+        self.keys = keys;
+        while floods > 0
+            && flooded < FLOOD_BYTES_PER_TURN
+            && let Some(key) = connections.floods.pop_front()
+        {
+            floods -= 1;
+            flooded += self.read_one(now, seat, connections, key);
+        }
+    }
+
+    /// Gives the number of bytes.
+    #[inline]
+    fn read_one<R: Reactor>(&mut self, now: Now, seat: &Seat, connections: &mut Connections<R>, key: usize) -> usize {
+        let Some(connection) = connections.open.get_mut(key) else { return 0 };
+        if !mem::take(&mut connection.queued_to_read) || !connection.can_read() {
+            return 0;
+        }
+        let (id, room) = (connection.id, &mut self.buffer[self.filled..]);
+        let received = connection.read(room);
+        match received {
+            None => {}
+            Some(Received::End) => self.reads.push((key, id, News::End)),
+            Some(Received::Bytes(length)) => {
+                let start = self.decoded.len();
+                let admit = |client| seat.visit(now, |desk| desk.admit_proxied(id, client));
+                match connection.decode(&mut room[..length], &mut self.decoded, admit) {
+                    Some(decoded) => self.note(key, id, self.decoded.len() - start, decoded),
+                    None => {
+                        self.reads.push((key, id, News::Bytes(length)));
+                        self.filled += length;
                     }
                 }
             }
-            connections.settle(key);
-            if self.filled + self.decoded.len() > BATCH_BYTES {
-                seat.visit(now, |desk| self.deliver(desk, connections));
-            }
         }
-        self.keys = keys;
+        connections.settle(key);
+        if self.filled + self.decoded.len() > BATCH_BYTES {
+            seat.visit(now, |desk| self.deliver(desk, connections));
+        }
+        if let Some(Received::Bytes(length)) = received { length } else { 0 }
     }
 
     fn note(&mut self, key: usize, id: ConnectionId, length: usize, decoded: Decoded) {

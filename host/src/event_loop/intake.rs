@@ -1,6 +1,9 @@
 //! The reading half of a turn: a readable socket is read once at most, into the thread's one buffer.
 
-use std::mem;
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
 
 use spinetail_core::{ConnectionId, Now};
 
@@ -22,8 +25,9 @@ const MAX_READ_BYTES: usize = 1 << 20;
 /// How many TLS handshakes get a step in one turn. Each may take a millisecond, for which all other connections wait.
 const HANDSHAKES_PER_TURN: usize = 4;
 
-/// Connections that flood take turns, and are read until they have brought this much together.
-const FLOOD_BYTES_PER_TURN: usize = 256 << 10;
+/// Connections that flood take turns, and no more are read after this long. Bytes would be no measure, since small
+/// messages cost many times more than large ones.
+const FLOOD_TIME_PER_TURN: Duration = Duration::from_micros(150);
 
 #[derive(Default)]
 pub(super) struct Intake {
@@ -60,32 +64,32 @@ impl Intake {
 
     /// Reads the queued sockets. The last batch is left for [`deliver`](Self::deliver).
     pub(super) fn read<R: Reactor>(&mut self, now: Now, seat: &Seat, connections: &mut Connections<R>) {
-        let (mut floods, mut flooded) = (connections.floods.len(), 0);
+        let floods = connections.floods.len();
         let mut keys = mem::replace(&mut connections.to_read, mem::take(&mut self.keys));
         keys.extend(std::iter::from_fn(|| connections.to_shake.pop_front()).take(HANDSHAKES_PER_TURN));
         for key in keys.drain(..) {
             self.read_one(now, seat, connections, key);
         }
         self.keys = keys;
-        while floods > 0
-            && flooded < FLOOD_BYTES_PER_TURN
-            && let Some(key) = connections.floods.pop_front()
-        {
-            floods -= 1;
-            flooded += self.read_one(now, seat, connections, key);
+        let mut began = None;
+        for _ in 0..floods {
+            let Some(key) = connections.floods.pop_front() else { break };
+            let began = *began.get_or_insert_with(Instant::now);
+            self.read_one(now, seat, connections, key);
+            if began.elapsed() >= FLOOD_TIME_PER_TURN {
+                break;
+            }
         }
     }
 
-    /// Gives the number of bytes.
     #[inline]
-    fn read_one<R: Reactor>(&mut self, now: Now, seat: &Seat, connections: &mut Connections<R>, key: usize) -> usize {
-        let Some(connection) = connections.open.get_mut(key) else { return 0 };
+    fn read_one<R: Reactor>(&mut self, now: Now, seat: &Seat, connections: &mut Connections<R>, key: usize) {
+        let Some(connection) = connections.open.get_mut(key) else { return };
         if !mem::take(&mut connection.queued_to_read) || !connection.can_read() {
-            return 0;
+            return;
         }
         let (id, room) = (connection.id, &mut self.buffer[self.filled..]);
-        let received = connection.read(room);
-        match received {
+        match connection.read(room) {
             None => {}
             Some(Received::End) => self.reads.push((key, id, News::End)),
             Some(Received::Bytes(length)) => {
@@ -104,7 +108,6 @@ impl Intake {
         if self.filled + self.decoded.len() > BATCH_BYTES {
             seat.visit(now, |desk| self.deliver(desk, connections));
         }
-        if let Some(Received::Bytes(length)) = received { length } else { 0 }
     }
 
     fn note(&mut self, key: usize, id: ConnectionId, length: usize, decoded: Decoded) {

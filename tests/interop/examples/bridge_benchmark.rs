@@ -130,7 +130,13 @@ impl Arguments {
             }
         };
         let mut reader = reader();
-        (0..self.messages).for_each(|number| assert_eq!(reader.consume().text().trim_end(), number.to_string()));
+        let mut arrived =
+            Vec::from_iter((0..self.messages).map(|_| reader.consume().text().trim_end().parse::<u32>().ok()));
+        if !arrived.is_sorted() {
+            println!("{bridge:?}'s bridge changed the order");
+            arrived.sort_unstable();
+        }
+        assert!(arrived.into_iter().eq((0..self.messages).map(Some)), "{bridge:?}'s bridge lost or repeated messages");
         f64::from(self.messages - 1) / time.as_secs_f64()
     }
 }

@@ -3,7 +3,7 @@
 //! A stored message is live while it is at or past the cursor, or is among those taken. A span is given up only when
 //! that holds for none of its messages. Its counts never decide that, so a damaged record that upsets them loses no other.
 
-use alloc::collections::VecDeque;
+use alloc::{collections::VecDeque, vec::Vec};
 use core::ops::Range;
 
 use super::{Place, Segment, Segments, Span, Spot};
@@ -92,6 +92,14 @@ impl Backlog {
                 false
             }
         }
+    }
+
+    /// Takes a checkpoint's positions. One that is out of order could be found and never settled, so it is put right.
+    pub(super) fn restore(&mut self, cursor: Number, mut taken: Vec<Taken>) {
+        taken.retain(|taken| taken.number < cursor);
+        taken.sort_unstable_by_key(|taken| taken.number);
+        taken.dedup_by_key(|taken| taken.number);
+        (self.cursor, self.taken) = (cursor, taken.into());
     }
 
     pub(crate) fn push_span(&mut self, span: Span, segment: Option<&mut Segment>) {
@@ -257,5 +265,22 @@ impl Backlog {
         pack.spans += 1;
         pack.live_bytes += u64::from(new.share);
         self.spans.insert(old.start, new);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_taken_message_of_a_disordered_checkpoint_is_settled_once() {
+        let (mut backlog, mut segments) = (Backlog::default(), Segments::default());
+        backlog.restore(10.into(), [7, 9, 2, 12, 7, 5].map(|number| Taken { number: number.into(), weight: 1 }).into());
+        let settle_first = || {
+            let first = backlog.first_taken(&(Number::ZERO..Number::MAX))?;
+            backlog.settle(first, &mut segments);
+            Some(u64::from(first))
+        };
+        assert_eq!(Vec::from_iter(core::iter::from_fn(settle_first).take(9)), [2, 5, 7, 9]);
     }
 }

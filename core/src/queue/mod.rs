@@ -255,7 +255,8 @@ impl Queues {
         spans: Vec<Span>,
     ) {
         let backlog = &mut *self.slots[key.index()].backlog;
-        (backlog.cursor, backlog.totals.expires, backlog.taken) = (cursor, expires, taken.into());
+        backlog.restore(cursor, taken);
+        backlog.totals.expires = expires;
         backlog.spans.reserve_exact(spans.len());
         for span in spans {
             let segment = self.segments.holding(span.last);
